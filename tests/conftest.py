@@ -9,6 +9,12 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("Agg")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+ON_GPU = jax.default_backend() == "gpu"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not ON_GPU:
+        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(autouse=True)
@@ -22,11 +28,16 @@ def engine(request):
     return request.param
 
 
-@pytest.fixture(params=["", "-avx512f"], ids=["native", "no-avx512"])
+@pytest.fixture
+def on_the_cpu():
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
+@pytest.fixture(params=["native"] if ON_GPU else ["native", "no-avx512"])
 def features(request, monkeypatch):
     """Compile kernels for this processor, and for one without AVX-512."""
-    monkeypatch.setenv("JAXBANDIT_CPU_FEATURES", request.param)
-    return request.param
+    monkeypatch.setenv("JAXBANDIT_CPU_FEATURES", "" if request.param == "native" else "-avx512f")
 
 
 @pytest.fixture

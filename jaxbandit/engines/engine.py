@@ -1,9 +1,6 @@
 """The contract between the driver and an engine."""
 
-import os
 from typing import Any, Protocol
-
-import numpy as np
 
 from jaxbandit.engines.round import Carry, Params
 
@@ -13,20 +10,16 @@ class Unsupported(Exception):
 
 
 class Engine(Protocol):
-    """Repeats the round for a block of runs. Each leaf of a block's carry has a row per run."""
+    """Repeats the round for a block of runs. Whatever differs by run has runs on its last axis."""
 
     name: str
     device: str
     workers: int  # how many blocks may advance at once
     block_size: int
+    mesh: Any  # the JAX devices that hold a block, or None if the host does
 
-    def place(self, array: np.ndarray) -> Any:
-        """A parameter that all runs share, moved to where `advance` reads them."""
+    def place(self, arrays: Any, by_run: bool) -> Any:
+        """A pytree of NumPy arrays, moved to where `advance` reads them."""
 
-    def advance(self, params: Params, carry: Carry, runs: np.ndarray, t0: int, t1: int) -> Carry:
-        """Play rounds t0 + 1 to t1. The carry passed in must not be used again."""
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, which under a batch system is not all of them."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    def advance(self, params: Params, carry: Carry, runs: Any, t0: int, t1: int) -> Carry:
+        """Start rounds t0 + 1 to t1. The carry passed in must not be used again."""

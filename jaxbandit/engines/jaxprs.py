@@ -50,6 +50,12 @@ def interpret(
     return [value(atom) for atom in jaxpr.outvars]
 
 
+def bind(equation: JaxprEqn, *arrays: Any) -> list[Any]:
+    primitive = equation.primitive
+    results = primitive.bind(*arrays, **primitive.get_bind_params(equation.params))
+    return results if primitive.multiple_results else [results]
+
+
 def _needed_equations(jaxpr: Jaxpr) -> list[JaxprEqn]:
     equations, variables = [], _variables(jaxpr.outvars)
     for equation in reversed(jaxpr.eqns):

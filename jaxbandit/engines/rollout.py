@@ -16,6 +16,7 @@ from jaxbandit.component import check_argument, in_32_bits
 from jaxbandit.engines.chunks import in_chunks
 from jaxbandit.engines.feedback import Feedback, make_feedback
 from jaxbandit.engines.round import Carry, Params, first_carry, make_params, play
+from jaxbandit.engines.rounding import correctly_rounded
 from jaxbandit.engines.traced import standard_settings
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import Policy
@@ -83,7 +84,7 @@ def _watch(note: Note | None, params: Params, number: jax.Array, horizon: int) -
 
     def step(carries: tuple[Carry, Any], t: jax.Array) -> tuple[tuple[Carry, Any], Any]:
         carry, before = carries
-        carry, reward = play(params, carry, run, t)
+        carry, reward = correctly_rounded(play, params, carry, run, t)
         sound = carry.fault == 0
         played = jnp.where(sound, carry.arm, NO_ARM), jnp.where(sound, reward, jnp.nan)
         if note is None:
@@ -91,7 +92,7 @@ def _watch(note: Note | None, params: Params, number: jax.Array, horizon: int) -
         after = jax.tree.map(functools.partial(jnp.where, sound), carry.state.shown, before)
         return (carry, after), (*played, note(params.policy, before, after))
 
-    first, rounds = first_carry(params, run), lax.iota(np.int32, horizon) + 1
+    first, rounds = correctly_rounded(first_carry, params, run), lax.iota(np.int32, horizon) + 1
     return lax.scan(step, (first, first.state.shown if note else None), rounds)[1]
 
 
@@ -112,7 +113,8 @@ def sample_means(bandit: Bandit, *, seed: int = 0, run: Any = 0) -> np.ndarray:
 
 @jax.jit
 def _draw(bandit: Bandit, seed: random.Words, numbers: jax.Array) -> Bandit | None:
-    return jax.vmap(lambda number: bandit.for_run(random.start_run(seed, number)))(numbers)
+    draw = jax.vmap(lambda number: bandit.for_run(random.start_run(seed, number)))
+    return correctly_rounded(draw, numbers)
 
 
 def sample_tape(bandit: Bandit, *, pulls: float, seed: ArrayLike = 0, run: Any = 0) -> jax.Array:
@@ -133,7 +135,8 @@ def _sample_tape(bandit: Bandit, seed: random.Words, numbers: jax.Array, pulls: 
         arms, positions = lax.iota(np.int32, bandit.num_arms), lax.iota(np.int32, pulls)
         return jax.vmap(jax.vmap(reward, (None, 0)), (0, None))(arms, positions)
 
-    return jax.vmap(one_tape)(numbers.ravel()).reshape(*numbers.shape, bandit.num_arms, pulls)
+    tapes = correctly_rounded(jax.vmap(one_tape), numbers.ravel())
+    return tapes.reshape(*numbers.shape, bandit.num_arms, pulls)
 
 
 def _run_numbers(bandit: Bandit, run: Any) -> Any:

@@ -15,7 +15,7 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 
 from jaxbandit.batching import asks_any_run
-from jaxbandit.engines.jaxprs import interpret
+from jaxbandit.engines.jaxprs import bind, interpret
 
 _BROADCASTING = ("add", "sub", "mul", "div", "pow", "max", "min", "and", "or", "xor", "select_n",
                  "eq", "ne", "lt", "le", "gt", "ge")  # fmt: skip
@@ -26,6 +26,10 @@ _ONE_ENTRY = {
     "scatter": [(1,), ()],
     "scatter-add": [(1,), ()],
 }
+_BY_SELECT = {
+    "gather": [lax.GatherScatterMode.PROMISE_IN_BOUNDS],
+    "scatter": [lax.GatherScatterMode.FILL_OR_DROP],
+}
 
 
 class _Value(NamedTuple):
@@ -33,8 +37,14 @@ class _Value(NamedTuple):
     batched: bool = False  # has runs on its last axis; else all runs share it
 
 
-def vmap_last(function: Callable[..., Any], batched: Sequence[Any], runs: int) -> Any:
-    """Like `jax.vmap`, with -1 as the axis of the results and of the batched arguments."""
+def vmap_last(
+    function: Callable[..., Any], batched: Sequence[Any], runs: int, longest_select: int = 0
+) -> Any:
+    """Like `jax.vmap`, with -1 as the axis of the results and of the batched arguments.
+
+    An entry of an array up to `longest_select` long is picked by comparing with every index. An
+    accelerator fuses that with its neighbours, where a scatter is a kernel of its own.
+    """
 
     def one_run(leaf: Any, is_batched: bool) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct(leaf.shape[: leaf.ndim - is_batched], leaf.dtype)
@@ -44,13 +54,16 @@ def vmap_last(function: Callable[..., Any], batched: Sequence[Any], runs: int) -
         likes = jax.tree.map(one_run, arguments, flags)
         closed, results = jax.make_jaxpr(function, return_shape=True)(*likes)
         values = list(map(_Value, jax.tree.leaves(arguments), jax.tree.leaves(flags)))
-        return jax.tree.structure(results).unflatten(_Batch(runs).results(closed, values))
+        return jax.tree.structure(results).unflatten(
+            _Batch(runs, longest_select).results(closed, values)
+        )
 
     return over_runs
 
 
 class _Batch(NamedTuple):
     runs: int
+    longest_select: int
 
     def results(self, closed: Any, arguments: list[_Value]) -> list[jax.Array]:
         return list(map(self._for_each_run, interpret(closed, arguments, _Value, self._apply)))
@@ -59,7 +72,7 @@ class _Batch(NamedTuple):
         name, params = equation.primitive.name, equation.params
         arrays = [argument.array for argument in arguments]
         if not any(argument.batched for argument in arguments):
-            return list(map(_Value, _bind(equation, *arrays)))
+            return list(map(_Value, bind(equation, *arrays)))
         if asks_any_run(equation):
             # An accelerator would have to wait for the host to read the flag, so it never skips.
             return [_Value(lax.platform_dependent(*arrays, cpu=jnp.any, default=lambda _: True))]
@@ -71,17 +84,19 @@ class _Batch(NamedTuple):
             results = lax.switch(arrays[0], cases)
         elif name in _BROADCASTING:
             shape = (*_shapes(equation)[-1], self.runs)
-            results = _bind(equation, *(_spread(argument, shape) for argument in arguments))
+            results = bind(equation, *(_spread(argument, shape) for argument in arguments))
         elif arguments[0].batched and _touches_one_entry(equation):
             results = [self._one_entry(equation, *map(self._for_each_run, arguments))]
         else:
             axes = tuple(-1 if argument.batched else None for argument in arguments)
-            results = jax.vmap(functools.partial(_bind, equation), axes, -1)(*arrays)
+            results = jax.vmap(functools.partial(bind, equation), axes, -1)(*arrays)
         return [_Value(result, batched=True) for result in results]
 
     def _one_entry(self, equation: JaxprEqn, array: Any, index: Any, new: Any = None) -> jax.Array:
         """Read or write in place, where `vmap` would transpose the whole array."""
         name, params = equation.primitive.name, equation.params
+        if len(array) <= self.longest_select and params.get("mode") in _BY_SELECT.get(name, ()):
+            return _by_select(name, array, index.ravel().astype(np.int32), new)
         entries = array.at[index.ravel().astype(np.int32), lax.iota(np.int32, self.runs)]
         how = {"mode": params.get("mode", "clip"), "wrap_negative_indices": False}
         if name == "gather":
@@ -94,10 +109,12 @@ class _Batch(NamedTuple):
         return value.array if value.batched else _spread(value, (*np.shape(value.array), self.runs))
 
 
-def _bind(equation: JaxprEqn, *arrays: Any) -> list[Any]:
-    primitive = equation.primitive
-    results = primitive.bind(*arrays, **primitive.get_bind_params(equation.params))
-    return results if primitive.multiple_results else [results]
+def _by_select(name: str, array: Any, index: Any, new: Any) -> jax.Array:
+    if name == "gather":
+        return lax.select_n(index.clip(0, len(array) - 1), *array)
+    return jnp.where(
+        np.arange(len(array), dtype=np.int32)[:, None] == index[None], new[None], array
+    )
 
 
 def _spread(value: _Value, shape: tuple[int, ...]) -> jax.Array:

@@ -20,6 +20,7 @@ from jaxbandit.engines import round as one_round
 from jaxbandit.engines.chunks import in_chunks
 from jaxbandit.engines.jaxprs import inputs_read, low_level_jaxpr
 from jaxbandit.engines.round import Carry, Params
+from jaxbandit.engines.rounding import correctly_rounded
 
 _RUN = jax.ShapeDtypeStruct((), np.uint32)
 _T = jax.ShapeDtypeStruct((), np.int32)
@@ -42,18 +43,16 @@ class TracedRound:
 
     def __init__(self, params: Params, swept: tuple[bool, ...]) -> None:
         self.params = params  # shapes and dtypes only
-        self.swept = swept  # of each of their leaves, whether it has a row for each run
+        self.swept = swept  # of each of their leaves, whether it differs by run
         whole = jax.eval_shape(lambda params: _first_carry(params), params)  # not from a cache
         self._leaves, self._layout = jax.tree.flatten(whole.state)
         self._live = [True] * len(self._leaves)
         self.carry = self._strip(whole)
         self._live = _live_state(self.trace().jaxpr, len(jax.tree.leaves(params)), len(self._live))
         self.carry = self._strip(whole)
-        self._first = jax.jit(lambda params: self._strip(_first_carry(params)))
-        each = jax.vmap(
-            lambda p, run: self._strip(_first_carry(p, run)), (self.by_param(0, None), 0)
-        )
-        self._first_of_each = jax.jit(each)
+        each = jax.vmap(self._stripped_first, (self.by_param(-1, None), 0))
+        self._first = jax.jit(functools.partial(correctly_rounded, self._stripped_first))
+        self._first_of_each = jax.jit(functools.partial(correctly_rounded, each))
 
     def by_param(self, if_swept: Any, if_shared: Any) -> Params:
         leaves = [if_swept if swept else if_shared for swept in self.swept]
@@ -68,14 +67,16 @@ class TracedRound:
         """The carry of a block of runs before round 1."""
 
         def first_of(rows: np.ndarray) -> Carry:
-            own = jax.tree.map(lambda x, s: x[rows] if s else x, params, self.by_param(True, False))
+            swept = self.by_param(True, False)
+            own = jax.tree.map(lambda x, s: x[..., rows] if s else x, params, swept)
             return self._first_of_each(own, runs[rows])
 
         with standard_settings():
             if any(self.swept) or self.carry.drawn is not None:
-                return in_chunks(first_of, len(runs), self.words)
-            carry = self._first(params)
-        return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (len(runs), *leaf.shape)), carry)
+                carry = in_chunks(first_of, len(runs), self.words)
+                return jax.tree.map(lambda x: np.moveaxis(x, 0, -1), carry)
+            carry = jax.device_get(self._first(params))
+        return jax.tree.map(lambda x: np.broadcast_to(x[..., None], (*x.shape, len(runs))), carry)
 
     def play(self, params: Params, carry: Carry, run: random.Run, t: jax.Array) -> Carry:
         return self._strip(one_round.play(params, self._fill(carry), run, t)[0])
@@ -92,11 +93,14 @@ class TracedRound:
     def fingerprint(self) -> str:
         """Changes when the policy's code changes what it computes, wherever that code lives."""
         digest = hashlib.sha256()
-        for closed in (jax.make_jaxpr(self._first)(self.params), self.trace()):
+        for closed in (jax.make_jaxpr(self._stripped_first)(self.params), self.trace()):
             digest.update(re.sub(r"0x[0-9a-f]+", "", str(closed)).encode())
             for part in _unprinted(closed):
                 digest.update(part)
         return digest.hexdigest()
+
+    def _stripped_first(self, params: Params, run: Any = 0) -> Carry:
+        return self._strip(_first_carry(params, run))
 
     def _strip(self, carry: Carry) -> Carry:
         leaves = jax.tree.leaves(carry.state)

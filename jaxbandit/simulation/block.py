@@ -3,15 +3,17 @@
 import bisect
 import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from jaxbandit.engines.engine import Engine
 from jaxbandit.errors import SimulationError
-from jaxbandit.results.tally import MEAN, OPTIMAL, PULLS, SQUARES, Piece, Tally
+from jaxbandit.results.tally import PULLS, Piece, Tally
+from jaxbandit.simulation.device_recorder import DeviceRecorder
 from jaxbandit.simulation.job import Job
-from jaxbandit.simulation.ledger import Ledger
+from jaxbandit.simulation.recorder import Recorder
 
 _CALL_SECONDS = 0.1  # how long an engine runs before progress, saving and Ctrl-C get their turn
 
@@ -23,87 +25,98 @@ class Segment(NamedTuple):
 
 class Block:
     def __init__(self, job: Job, segments: Sequence[Segment]) -> None:
-        self.job, self.segments, settings = job, segments, job.settings
-        self.sizes = np.array([len(segment.runs) for segment in segments])
-        self.starts, self.count = self.sizes.cumsum() - self.sizes, int(self.sizes.sum())
-        self.rows = np.arange(job.engine.block_size).clip(max=self.count - 1)  # padding repeats one
-        runs = np.concatenate([np.arange(r.start, r.stop, r.step) for _, r in segments])
-        self.kept = np.flatnonzero(runs - settings.first_run < settings.keep)
-        self.runs = runs[self.rows].astype(np.uint32)
-        self.cells = np.repeat([segment.cell for segment in segments], self.sizes)[self.rows]
+        self.job, self.segments, engine, settings = job, segments, job.engine, job.settings
+        sizes = np.array([len(segment.runs) for segment in segments])
+        self.count = int(sizes.sum())
+        runs = np.concatenate([np.arange(r.start, r.stop, r.step, np.uint32) for _, r in segments])
+        kept = np.flatnonzero(runs - np.uint32(settings.first_run) < settings.keep)
+        cells = np.array([segment.cell for segment in segments], np.int32).repeat(sizes)
+        self.runs, self.cells = self._padded(runs), self._padded(cells)
+        self.recorder = (
+            DeviceRecorder(sizes, kept, engine.mesh, engine.block_size)
+            if _records_on_device(engine)
+            else Recorder(sizes, kept)
+        )
 
         self.t, self.point, self.stride = 0, 0, 1
         self.tables = np.zeros((len(segments), len(settings.checkpoints), PULLS + job.num_arms))
-        self.curves = np.zeros((len(self.kept), len(settings.checkpoints)))
-        self.stretch, self.params = 0, job.params(0, self.cells)
-        self.carry = job.traced.first(self.params, self.runs)
-        self.ledger = Ledger(self._gaps(), [])
+        self.curves = np.zeros((len(kept), len(settings.checkpoints)))
+        self.summaries: dict[int, Any] = {}  # by checkpoint, those that are under way
+        self.numbers = engine.place(self.runs, by_run=True)
+        self.carry = engine.place(job.first(self.cells, self.runs), by_run=True)
+        self._enter(0, [])
 
     def play(self) -> Iterator[int]:
-        """Go on to the horizon. After each short call, yields the rounds that each run played."""
-        checkpoints = self.job.settings.checkpoints
+        """Go on to the horizon. After each short call, yields the rounds that each run played.
+
+        A device works through its calls on its own, so the host waits only once in a stride.
+        """
+        checkpoints, ends = self.job.settings.checkpoints, self.job.ends
+        settled, started = self.t, time.perf_counter()
         while self.point < len(checkpoints):
             if self.t == checkpoints[self.point]:
                 self._record()
                 continue
-            if self.t == self.job.ends[self.stretch]:
-                self._enter(self.stretch + 1)
-                self.ledger = self.ledger.changed(np.asarray(self.carry.pulls), self._gaps())
-            t0, started = self.t, time.perf_counter()
-            self.t = min(t0 + self.stride, checkpoints[self.point], self.job.ends[self.stretch])
-            self.carry = self.job.engine.advance(self.params, self.carry, self.runs, t0, self.t)
-            self.stride = 1 + int((self.t - t0) * _CALL_SECONDS / (time.perf_counter() - started))
-            self._raise_fault()
+            if self.t == ends[self.stretch]:
+                pulls = self.carry.pulls
+                self._enter(
+                    self.stretch + 1, [pulls.copy(), self.recorder.regret(self.ledger, pulls)]
+                )
+            t0, pause = self.t, settled + self.stride
+            self.t = min(pause, checkpoints[self.point], ends[self.stretch])
+            self.carry = self.job.engine.advance(self.params, self.carry, self.numbers, t0, self.t)
+            if self.t == pause or time.perf_counter() - started > _CALL_SECONDS:
+                self._settle()
+                now = time.perf_counter()
+                self.stride = 1 + int((self.t - settled) * _CALL_SECONDS / (now - started))
+                settled, started = self.t, now
             yield self.t - t0
 
     def pieces(self) -> list[Piece]:
         """One for each segment, once the horizon is reached."""
-        pulls = np.asarray(self.carry.pulls)
-        wrong = np.add.reduceat(self.ledger.wrong(pulls)[: self.count], self.starts)
-        tallies = map(Tally, self.sizes.tolist(), self.tables, wrong)
-        finals = np.split(self.ledger.regret(pulls)[: self.count], self.starts[1:])
-        cuts = self.kept.searchsorted(self.starts[1:])
-        kept = np.split(self.curves, cuts), np.split(pulls[self.kept], cuts)
-        return list(map(Piece, tallies, finals, *kept))
+        self._settle()
+        recorder = self.recorder
+        finals, wrong, pulls = recorder.finals(self.ledger, self.carry.pulls)
+        tallies = map(Tally, recorder.sizes.tolist(), self.tables, wrong)
+        cuts = recorder.kept.searchsorted(recorder.starts[1:])
+        kept = np.split(self.curves, cuts), np.split(pulls, cuts)
+        return list(map(Piece, tallies, np.split(finals, recorder.starts[1:]), *kept))
 
     def snapshot(self) -> list[np.ndarray]:
-        by_run = [*jax.tree.leaves(self.carry), *self.ledger.earlier]
+        self._settle()
+        by_run = jax.device_get([*jax.tree.leaves(self.carry), *self.ledger.earlier])
         place = np.array([self.t, self.point])
-        return [place, self.tables, self.curves, *(np.asarray(x)[: self.count] for x in by_run)]
+        return [place, self.tables, self.curves, *(x[..., : self.count] for x in by_run)]
 
     def restore(self, snapshot: list[np.ndarray]) -> None:
         place, self.tables, self.curves, *by_run = snapshot
         (self.t, self.point), layout = place.tolist(), jax.tree.structure(self.carry)
-        by_run = [array[self.rows] for array in by_run]
-        self.carry = layout.unflatten(by_run[: layout.num_leaves])
-        self._enter(bisect.bisect_left(self.job.ends, self.t))
-        self.ledger = Ledger(self._gaps(), by_run[layout.num_leaves :])
+        by_run, cut = list(map(self._padded, by_run)), layout.num_leaves
+        self.carry = self.job.engine.place(layout.unflatten(by_run[:cut]), by_run=True)
+        self._enter(bisect.bisect_left(self.job.ends, self.t), by_run[cut:])
 
-    def _enter(self, stretch: int) -> None:
+    def _padded(self, by_run: np.ndarray) -> np.ndarray:
+        """With the last run repeated to fill the block."""
+        padding = by_run[..., -1:].repeat(self.job.engine.block_size - self.count, -1)
+        return np.concatenate([by_run, padding], -1)
+
+    def _enter(self, stretch: int, earlier: list[Any]) -> None:
         self.stretch, self.params = stretch, self.job.params(stretch, self.cells)
-
-    def _gaps(self) -> np.ndarray:
-        gaps = self.job.gaps(self.stretch, self.cells)
-        return self.carry.drawn.gaps if gaps is None else gaps
+        if (gaps := self.job.gaps(stretch, self.cells)) is None:
+            gaps = jax.tree.map(np.transpose, jax.device_get(self.carry.drawn)).gaps.T
+        self.ledger = self.recorder.ledger(gaps, earlier)
 
     def _record(self) -> None:
-        pulls, row = np.asarray(self.carry.pulls), self.tables[:, self.point]
-        regret = self.ledger.regret(pulls)[: self.count]
-        self.curves[:, self.point] = regret[self.kept]
-        firsts = regret[self.starts]  # measured from these, equal runs have no spread at all
-        regret -= self._spread(firsts)
-        shifts = self._sums(regret) / self.sizes
-        regret -= self._spread(shifts)
-        row[:, MEAN], row[:, SQUARES] = firsts + shifts, self._sums(np.square(regret, out=regret))
-        row[:, OPTIMAL] = self._sums(self.ledger.are_best(np.asarray(self.carry.arm)), np.int32)
-        row[:, PULLS:] = self._sums(pulls.T, np.int64).T
+        pulls, arms = self.carry.pulls, self.carry.arm
+        self.summaries[self.point] = self.recorder.start_summary(self.ledger, pulls, arms)
         self.point += 1
 
-    def _sums(self, by_run: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-        return np.add.reduceat(by_run[..., : self.count], self.starts, -1, dtype)
-
-    def _spread(self, by_segment: np.ndarray) -> np.ndarray:
-        return by_segment.repeat(self.sizes) if len(by_segment) > 1 else by_segment
+    def _settle(self) -> None:
+        """Wait for all that has been started."""
+        for point, started in self.summaries.items():
+            self.tables[:, point], self.curves[:, point] = self.recorder.finish_summary(started)
+        self.summaries.clear()
+        self._raise_fault()
 
     def _raise_fault(self) -> None:
         faults = np.asarray(self.carry.fault)
@@ -124,3 +137,8 @@ class Block:
             f"{cell.policy} on {cell.bandit} stopped in round {faults[row]:,} of run "
             f"{self.runs[row]:,}: {cause}"
         )
+
+
+def _records_on_device(engine: Engine) -> bool:
+    """A TPU has no float64 of its own, and on a CPU NumPy is as quick and compiles nothing."""
+    return engine.mesh is not None and engine.mesh.devices[0].platform == "gpu"

@@ -15,7 +15,8 @@ from jaxbandit.bandits import Bandit
 from jaxbandit.component import check_argument
 from jaxbandit.engines.choice import choose_engine, open_engine
 from jaxbandit.engines.feedback import make_feedback
-from jaxbandit.engines.round import Params, make_params
+from jaxbandit.engines.hardware import default_device
+from jaxbandit.engines.round import Carry, Params, make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
 from jaxbandit.policies import Policy
 from jaxbandit.simulation.settings import Settings
@@ -64,17 +65,21 @@ class Job:
         ]
         swept = tuple(np.any([list(map(_differ, each)) for each in columns], axis=0).tolist())
         self._leaves = [
-            [np.stack(x) if differs else x[0] for x, differs in zip(each, swept, strict=True)]
+            [np.stack(x, -1) if differs else x[0] for x, differs in zip(each, swept, strict=True)]
             for each in columns
         ]
-        self._gaps = np.stack([cell.gaps for cell in cells], axis=1) if len(cells[0].gaps) else None
+        self._gaps = (
+            np.stack([cell.gaps for cell in cells], axis=-1) if len(cells[0].gaps) else None
+        )
         with standard_settings():
-            self.traced = traced_round(cells[0].layout.unflatten(cells[0].leaves[0]), swept, codes)
-            self.engine, self.fallback = choose_engine(engine, self.traced, runs * len(cells))
+            one = cells[0].layout.unflatten(cells[0].leaves[0])
+            self.traced = traced_round(one, swept, codes)
+            self.engine, self.fallback = choose_engine(engine, self.traced, runs * len(cells), one)
             code = self.traced.fingerprint
         self.capacity = self.engine.block_size  # runs in a block, without padding
-        self._leaves = [
-            [x if differs else self.engine.place(x) for x, differs in zip(each, swept, strict=True)]
+        self.home = default_device()  # a choice that the driver's threads would not inherit
+        self._placed = [
+            [None if s else self.engine.place(x, False) for x, s in zip(each, swept, strict=True)]
             for each in self._leaves
         ]
         self.experiments = [_experiment(cell, code) for cell in cells]
@@ -87,19 +92,25 @@ class Job:
             self.capacity = capacity
 
     def params(self, stretch: int, cells: np.ndarray) -> Params:
-        """For a block whose runs belong to these cells."""
-        pairs = zip(self._leaves[stretch], self.traced.swept, strict=True)
-        # Runs are last in memory, as a kernel reads them.
+        """Where the engine reads them, for a block whose runs belong to these cells."""
         leaves = [
-            np.moveaxis(np.moveaxis(x, 0, -1).take(cells, -1), -1, 0) if s else x for x, s in pairs
+            self.engine.place(x.take(cells, -1), by_run=True) if shared is None else shared
+            for x, shared in zip(self._leaves[stretch], self._placed[stretch], strict=True)
         ]
         return self.cells[0].layout.unflatten(leaves)
+
+    def first(self, cells: np.ndarray, runs: np.ndarray) -> Carry:
+        """That block's carry before round 1, on the host."""
+        pairs = zip(self._leaves[0], self.traced.swept, strict=True)
+        leaves = [x.take(cells, -1) if swept else x for x, swept in pairs]
+        with jax.default_device(self.home):
+            return self.traced.first(self.cells[0].layout.unflatten(leaves), runs)
 
     def gaps(self, stretch: int, cells: np.ndarray) -> np.ndarray | None:
         """None if each run draws its own."""
         if self._gaps is None:
             return None
-        return self._gaps[stretch, cells if cells[0] != cells[-1] else cells[:1]]
+        return self._gaps[stretch].take(cells if cells[0] != cells[-1] else cells[:1], -1)
 
     @functools.cached_property
     def keys(self) -> list[str]:
@@ -134,8 +145,9 @@ def _experiment(cell: Cell, code: str) -> dict[str, Any]:
 def _machinery() -> str:
     """The code that lies between a traced round and its saved numbers."""
     package = Path(__file__).parents[1]
-    named = ["simulation/block.py", "simulation/ledger.py", "results/tally.py", "results/work.py"]
-    files = [*sorted(package.glob("engines/**/*.py")), *(package / name for name in named)]
+    patterns = ["engines/**/*", "simulation/block", "simulation/ledger", "simulation/*recorder",
+                "results/tally", "results/work"]  # fmt: skip
+    files = [file for pattern in patterns for file in sorted(package.glob(f"{pattern}.py"))]
     versions = [importlib.metadata.version(name) for name in ("jax", "jaxlib", "llvmlite")]
     return hashlib.sha256(
         b"".join(map(Path.read_bytes, files)) + str(versions).encode()

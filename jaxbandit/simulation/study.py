@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from jaxbandit import checks
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.results import folder as result_folder
@@ -166,8 +168,10 @@ class Study:
         started, t, stride = time.perf_counter(), 0, 1
         while t < job.ends[0] and time.perf_counter() - started < _TRIAL_SECONDS:
             t0, t, stride = t, min(t + stride, job.ends[0]), 2 * stride
-            block.carry = job.engine.advance(block.params, block.carry, block.runs, t0, t)
-        return t * block.count * len(first) / (time.perf_counter() - started)
+            block.carry = job.engine.advance(block.params, block.carry, block.numbers, t0, t)
+            jax.block_until_ready(block.carry)
+        at_once = len(first) if job.engine.device == "cpu" else 1  # an accelerator's take turns
+        return t * block.count * at_once / (time.perf_counter() - started)
 
     @functools.cached_property
     def _bytes(self) -> tuple[int, int]:

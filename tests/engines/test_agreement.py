@@ -10,7 +10,9 @@ from jax.sharding import Mesh
 from support import Noisy, Sorting, Totals, WithVariance, assert_engines_agree, rolled_out_pulls
 
 import jaxbandit as jb
-from jaxbandit.engines import choice
+from jaxbandit.engines import scan
+from jaxbandit.engines.devices import trace_on_mesh
+from jaxbandit.engines.fused.unrolled import unrolled
 from jaxbandit.simulation.job import Cell, Job
 from jaxbandit.simulation.settings import make_settings
 
@@ -73,13 +75,13 @@ def test_both_engines_read_the_tape_to_the_last_bit(bandit, engine):
     ready = job(Last(), engine, bandit)
     runs = np.arange(ready.engine.block_size, dtype=np.uint32)
     tape = jb.sample_tape(bandit, pulls=20, run=runs)
-    carry = ready.traced.first(ready.params(0, runs), runs)
+    carry = ready.first(runs, runs)
     for t in range(20):
         carry = ready.engine.advance(ready.params(0, runs), carry, runs, t, t + 1)
-        np.testing.assert_array_equal(carry.state[0][:, 0], tape[:, 0, t])
+        np.testing.assert_array_equal(carry.state[0][0], tape[:, 0, t])
 
 
-def test_switching_avx512_off_really_does(monkeypatch):
+def test_switching_avx512_off_really_does(monkeypatch, on_the_cpu):
     monkeypatch.setenv("JAXBANDIT_CPU_FEATURES", "-avx512f")
     code = job(jb.UCB()).engine.kernel.machine_code()
     assert "advance" in code
@@ -87,9 +89,7 @@ def test_switching_avx512_off_really_does(monkeypatch):
 
 
 def test_a_kernel_keeps_only_what_the_formula_reads():
-    ucb, with_variance = (
-        job(policy).engine.kernel.program for policy in (jb.UCB(), WithVariance())
-    )
+    ucb, with_variance = (unrolled(job(policy).traced) for policy in (jb.UCB(), WithVariance()))
     per_arm = [[x for x in program.carry if x.shape == (4,)] for program in (ucb, with_variance)]
     assert list(map(len, per_arm)) == [3, 5]  # pulls and a compensated sum; and a second sum
     assert len(ucb.caches) == 2  # each arm's mean and 1 / sqrt(N)
@@ -122,25 +122,9 @@ def test_what_cannot_be_fused_runs_on_scan_and_says_why(policy, reason):
         jb.simulate(policy, BANDITS[0], horizon=20, runs=8, engine="fused")
 
 
-def test_auto_is_fused_on_a_cpu_and_scan_elsewhere(monkeypatch):
-    on_cpu = jax.default_backend() == "cpu"
-    assert job(jb.UCB(), "auto").engine.name == ("fused" if on_cpu else "scan")
-    monkeypatch.setattr(choice, "default_device", lambda: type("Device", (), {"platform": "gpu"}))
-    assert job(jb.UCB(), "auto").engine.name == "scan"
-
-
 @pytest.mark.parametrize("accelerator", ["cuda", "tpu"])
 @pytest.mark.parametrize("policy", [jb.UCB(), jb.BetaThompson()], ids=repr)
-def test_scan_lowers_for_accelerators(policy, accelerator):
-    from jaxbandit.engines.scan import advance_on_mesh
-
-    ready, t, runs = job(policy, bandit=BANDITS[1]), np.int32(0), np.zeros(128, np.uint32)
-    block = (
-        ready.params(0, runs),
-        ready.traced.first(ready.params(0, runs), runs),
-        runs,
-        t,
-        t,
-    )
-    traced = advance_on_mesh(ready.traced, Mesh(np.array(jax.devices()), ("runs",))).trace(*block)
+def test_scan_lowers_for_accelerators(policy, accelerator, on_the_cpu):
+    mesh = Mesh(np.array(jax.devices("cpu")), ("runs",))
+    traced = trace_on_mesh(scan.advance_block, job(policy, bandit=BANDITS[1]).traced, 128, mesh)
     assert "stablehlo.while" in traced.lower(lowering_platforms=(accelerator,)).as_text()

@@ -6,12 +6,12 @@ import pytest
 from engines.cases import CASES, RUNS, arguments
 from jax.extend.core import jaxprs_in_params
 
+from jaxbandit.engines.devices import compiler_options
 from jaxbandit.engines.fused.cpu.kernel import Kernel, processor_features
 from jaxbandit.engines.fused.program import to_program
 from jaxbandit.engines.fused.unroll import PRIMITIVES
 from jaxbandit.engines.jaxprs import low_level_jaxpr
 from jaxbandit.engines.runs_last import vmap_last
-from jaxbandit.engines.scan import cpu_options
 
 each_case = pytest.mark.parametrize("case", CASES)
 
@@ -22,7 +22,8 @@ def by_jax(case):
     inputs = arguments(signature)
     # Without the library for reductions, which loses a NaN that JAX documents as kept.
     options = {"xla_cpu_experimental_ynn_fusion_type": ""}
-    outputs = jax.jit(jax.vmap(function), compiler_options=options)(*inputs)
+    with jax.default_device("cpu"):
+        outputs = jax.jit(jax.vmap(function), compiler_options=options)(*inputs)
     return inputs, jax.device_get(jax.tree.leaves(outputs))
 
 
@@ -39,7 +40,7 @@ def assert_like_jax(case, results, rows=slice(None)):
         )
 
 
-def kernel_for(case, shared):
+def program_for(case, shared):
     """A round that computes the case, from the parameters or from the carry, into the carry."""
 
     def step(inputs, outputs, run, t):
@@ -47,34 +48,57 @@ def kernel_for(case, shared):
 
     inputs, outputs = jax.tree.map(lambda x: x[0], by_jax(case))
     closed = low_level_jaxpr(step, inputs, outputs, np.uint32(0), np.int32(1))
-    return Kernel(to_program(closed, [False] * len(inputs) * shared), processor_features())
+    return to_program(closed, [False] * len(inputs) * shared)
+
+
+def assert_each_run_computes(case, kernel):
+    inputs, outputs = by_jax(case)
+    carry = [np.moveaxis(x, 0, -1).copy() for x in (*inputs, *map(np.zeros_like, outputs))]
+    results = kernel([], carry, np.arange(RUNS, dtype=np.uint32), 0, 1)
+    assert_like_jax(case, [np.moveaxis(np.asarray(x), -1, 0) for x in results[len(inputs) :]])
 
 
 @each_case
 def test_kernels_compute_what_jax_does_in_each_lane(case, features):
-    inputs, outputs = by_jax(case)
-    carry = [*map(np.copy, inputs), *map(np.zeros_like, outputs)]
-    results = kernel_for(case, shared=False)([], carry, np.arange(RUNS), 0, 1)
-    assert_like_jax(case, results[len(inputs) :])
+    assert_each_run_computes(case, Kernel(program_for(case, shared=False), processor_features()))
+
+
+@each_case
+@pytest.mark.gpu
+def test_gpu_kernels_compute_what_jax_does_in_each_thread(case):
+    from jaxbandit.engines.fused.gpu.kernel import launch
+
+    def kernel(params, carry, runs, *span):
+        return jax.jit(functools.partial(launch, program_for(case, shared=False), interpret=False))(
+            params, carry, runs, np.int32(span)
+        )
+
+    assert_each_run_computes(case, kernel)
 
 
 @each_case
 def test_kernels_compute_what_jax_does_on_values_that_runs_share(case):
     inputs, outputs = by_jax(case)
-    kernel, rows = kernel_for(case, shared=True), slice(0, RUNS, 3)
+    kernel, rows = Kernel(program_for(case, shared=True), processor_features()), slice(0, RUNS, 3)
     results = [
-        kernel(params, [np.zeros_like(x[:64]) for x in outputs], np.arange(64), 0, 1)
+        kernel(
+            params, [np.zeros((*x.shape[1:], 64), x.dtype) for x in outputs], np.arange(64), 0, 1
+        )
         for params in zip(*(x[rows] for x in inputs), strict=True)
     ]
-    assert_like_jax(case, [np.stack(each)[:, -1] for each in zip(*results, strict=True)], rows)
+    assert_like_jax(case, [np.stack(each)[..., -1] for each in zip(*results, strict=True)], rows)
 
 
 @each_case
 @pytest.mark.slow
-def test_the_scan_engines_batching_is_vmap(case):
+@pytest.mark.parametrize("longest_select", [0, 32])
+@pytest.mark.usefixtures("on_the_cpu")
+def test_the_scan_engines_batching_is_vmap(case, longest_select):
     inputs = [np.moveaxis(x, 0, -1) for x in by_jax(case)[0]]
-    lowered = jax.jit(vmap_last(CASES[case][1], [True] * len(inputs), RUNS)).lower(*inputs)
-    results = lowered.compile(cpu_options(lowered))(*inputs)
+    lowered = jax.jit(vmap_last(CASES[case][1], [True] * len(inputs), RUNS, longest_select)).lower(
+        *inputs
+    )
+    results = lowered.compile(compiler_options(lowered, jax.devices("cpu")[0]))(*inputs)
     assert_like_jax(case, [np.moveaxis(x, -1, 0) for x in jax.tree.leaves(results)])
 
 

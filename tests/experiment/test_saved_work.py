@@ -17,7 +17,7 @@ from support import assert_same_runs, python
 
 import jaxbandit as jb
 from jaxbandit.engines import scan
-from jaxbandit.engines.fused import engine as fused
+from jaxbandit.engines.fused.cpu import engine as fused
 from jaxbandit.experiment import kinds
 from jaxbandit.results.work import Work
 from jaxbandit.simulation.progress import Progress

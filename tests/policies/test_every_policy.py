@@ -9,7 +9,7 @@ import pytest
 from support import BUILT_IN, assert_engines_agree, assert_shares, fed, selections
 
 import jaxbandit as jb
-from jaxbandit.engines.fused import engine as fused
+from jaxbandit.engines.fused.cpu import engine as fused
 from jaxbandit.policies import KINDS
 
 BERNOULLI, GAUSSIAN = jb.Bernoulli([0.3, 0.7, 0.5, 0.2]), jb.Gaussian([0.1, 0.3, 0.0, 0.3])

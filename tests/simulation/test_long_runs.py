@@ -15,14 +15,14 @@ class Block:
         self.job = Job([Cell(jb.UCB(), bandit, make_settings(horizon, runs=1))], engine, 1)
         self.runs = np.arange(self.job.engine.block_size, dtype=np.uint32)
         self.params = self.job.params(0, self.runs)
-        self.carry = self.job.traced.first(self.params, self.runs)
+        self.carry = self.job.first(self.runs, self.runs)
 
     def advance(self, t0, t1):
         """Each arm's pulls and mean in each run."""
         self.carry = self.job.engine.advance(self.params, self.carry, self.runs, t0, t1)
         assert not np.any(self.carry.fault)
         pulls, (total, _) = np.asarray(self.carry.pulls, np.int64), self.carry.state
-        return pulls, np.asarray(total, np.float64) / pulls
+        return pulls.T, (np.asarray(total, np.float64) / pulls).T
 
 
 def noiseless_pulls(gap, horizon):
@@ -36,7 +36,7 @@ def test_the_last_rounds_before_the_horizon_limit(engine):
     block = Block(bandit, limit, engine)
     pulls = np.tile(np.int32([limit - 10_001, 1]), (len(block.runs), 1))
     total = (pulls * bandit.means).astype(np.float32)
-    block.carry = block.carry._replace(pulls=pulls, state=[total, np.zeros_like(total)])
+    block.carry = block.carry._replace(pulls=pulls.T, state=[total.T, np.zeros_like(total.T)])
     pulls, means = block.advance(limit - 10_000, limit)
     assert (pulls.sum(axis=1) == limit).all()
     np.testing.assert_allclose(pulls[:, 1], noiseless_pulls(0.25, limit), atol=1)

@@ -11,7 +11,7 @@ from support import Always, Noisy, WithVariance, assert_same_runs, python
 
 import jaxbandit as jb
 from jaxbandit.engines import scan
-from jaxbandit.engines.fused import engine as fused
+from jaxbandit.engines.fused.cpu import engine as fused
 
 GAUSSIAN = jb.Gaussian([0.1, 0.3, 0.0, 0.3])
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")

@@ -8,7 +8,7 @@ import xarray
 from support import assert_mean
 
 import jaxbandit as jb
-from jaxbandit.engines.fused import engine as fused
+from jaxbandit.engines.fused.cpu import engine as fused
 from jaxbandit.results import dataset
 from jaxbandit.simulation import driver
 

@@ -1,5 +1,5 @@
 """The fused engine: the round, unrolled over arms into scalar operations, as one kernel.
 
 `program` turns the traced round into a graph of `scalars` by way of `unroll`, and `caching`
-improves it. None of that knows the hardware. `cpu` compiles the graph.
+improves it. None of that knows the hardware. `cpu` and `gpu` compile the graph.
 """

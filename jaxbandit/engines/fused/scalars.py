@@ -136,6 +136,15 @@ def select(condition: Node, if_true: Node, if_false: Node) -> Node:
     return node("select", if_true.dtype, condition, if_true, if_false)
 
 
+def is_branch(current: Node) -> bool:
+    """Whether this is a select whose first case few rounds need."""
+    return current.op == "select" and current.args[0].op == "any"
+
+
+def eager_arguments(current: Node) -> tuple[Node, ...]:
+    return current.args[::2] if is_branch(current) else current.args
+
+
 def put(index: Node, new: Node, values: Iterable[Node]) -> list[Node]:
     """The values with the one at `index`, if there is one, replaced."""
     return [select(apply("eq", index, const(k, INT)), new, old) for k, old in enumerate(values)]

@@ -67,8 +67,8 @@ class Kernel:
             )
 
         def laid_out(array: np.ndarray, source: Input) -> np.ndarray:
-            rows = array.reshape(len(runs) if source.per_run else 1, source.size)
-            return np.require(rows.T, source.dtype, ["C", "W"] if source.per_round else ["C"])
+            rows = array.reshape(source.size, len(runs) if source.per_run else 1)
+            return np.require(rows, source.dtype, ["C", "W"] if source.per_round else ["C"])
 
         inputs = [laid_out(*pair) for pair in zip(params, self.program.params, strict=True)]
         columns = [laid_out(*pair) for pair in zip(carry, self.program.carry, strict=True)]
@@ -77,4 +77,4 @@ class Kernel:
         scratch = np.empty(self._scratch_bytes + _CACHE_LINE, np.uint8)
         aligned = -(-scratch.ctypes.data // _CACHE_LINE) * _CACHE_LINE
         self._advance(pointers, aligned, len(runs), t0, t1)
-        return [new.T.reshape(old.shape) for new, old in zip(columns, carry, strict=True)]
+        return [new.reshape(old.shape) for new, old in zip(columns, carry, strict=True)]

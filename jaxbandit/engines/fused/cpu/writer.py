@@ -17,7 +17,9 @@ from jaxbandit.engines.fused.scalars import (
     apply,
     choose,
     const,
+    eager_arguments,
     in_order,
+    is_branch,
     node,
     read,
 )
@@ -55,7 +57,7 @@ class Writer:
         return f"<{self.lanes} x {TYPES[dtype]}>" if wide else TYPES[dtype]
 
     def compute(self, outputs: Iterable[Node]) -> None:
-        for current in in_order(outputs, self.values, arguments=_eager_arguments):
+        for current in in_order(outputs, self.values, arguments=eager_arguments):
             if current not in self.values:
                 self.values[current] = self._write(current)
                 self._end_long_block()
@@ -115,7 +117,7 @@ class Writer:
             return self._loop(current.detail, args)
         if op == "outcome":
             return f"{self.values[args[0]]}.{current.detail}"
-        if _is_branch(current):
+        if is_branch(current):
             return self._branch(*args)
         operands = [self.operand(arg, wide) for arg in args]
         if op == "select":
@@ -208,19 +210,11 @@ class Writer:
         return ""
 
 
-def _is_branch(current: Node) -> bool:
-    return current.op == "select" and current.args[0].op == "any"
-
-
 def _is_cheap(current: Node) -> bool:
     """Whether it costs less to compute this again after a branch than to keep it."""
     is_row = current.op == "read" and current.args[0].op == "const"
     is_flag = current.dtype == BOOL and current.op not in ("loop", "variable")
     return current.per_run and current.per_round and (is_row or is_flag)
-
-
-def _eager_arguments(current: Node) -> tuple[Node, ...]:
-    return current.args[::2] if _is_branch(current) else current.args
 
 
 def _untyped(operand: str) -> str:

@@ -1,0 +1,39 @@
+"""The fused engine on the CPU, as the driver sees it."""
+
+import functools
+from typing import Any
+
+import jax
+
+from jaxbandit.engines.fused.cpu.kernel import Kernel, processor_features
+from jaxbandit.engines.fused.unrolled import unrolled
+from jaxbandit.engines.hardware import usable_cores
+from jaxbandit.engines.round import Carry, Params
+from jaxbandit.engines.traced import TracedRound
+
+_BLOCK_WORDS = 2**17  # numbers in a block's carry, which should stay in a core's own cache
+
+
+class FusedOnCpu:
+    name = "fused"
+    device = "cpu"
+    mesh = None
+
+    def __init__(self, traced: TracedRound, runs: int, one_block: bool) -> None:
+        self.kernel, self.workers = _compile(traced, processor_features()), usable_cores()
+        # Blocks of one size, and as many as keep every worker busy to the end.
+        lanes, most = self.kernel.layout.lanes, max(_BLOCK_WORDS // traced.words, 1)
+        blocks = 1 if one_block else self.workers * -(-runs // (most * self.workers))
+        self.block_size = lanes * -(-runs // (blocks * lanes))
+
+    def place(self, arrays: Any, by_run: bool) -> Any:
+        return arrays
+
+    def advance(self, params: Params, carry: Carry, runs: Any, t0: int, t1: int) -> Carry:
+        leaves, layout = jax.tree.flatten(carry)
+        return layout.unflatten(self.kernel(jax.tree.leaves(params), leaves, runs, t0, t1))
+
+
+@functools.lru_cache(maxsize=128)
+def _compile(traced: TracedRound, features: str) -> Kernel:
+    return Kernel(unrolled(traced), features)

@@ -1,0 +1,107 @@
+"""What a thread does that Pallas has no words for: on a GPU, and in Mosaic's interpreter."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental.mosaic import gpu as mgpu
+from jax.experimental.pallas import mosaic_gpu as plgpu
+from jax.extend.mlir import ir
+from jaxlib.mlir.dialects import arith, llvm, math, memref, nvvm, vector
+
+from jaxbandit.engines.fused.gpu.instructions import IN_JAX, IN_MLIR, IN_PTX
+
+THREADS = 128  # in a warpgroup, which is what a Pallas kernel's arrays are spread over
+_ONE_EACH, _SHARED = plgpu.Layout.WG_STRIDED((THREADS,), vec_size=1), plgpu.Layout.WG_SPLAT(())
+
+
+def for_each(value: jax.Array) -> jax.Array:
+    """With an entry for each thread."""
+    return value if value.ndim else plgpu.layout_cast(lax.broadcast(value, (THREADS,)), _ONE_EACH)
+
+
+def thread_numbers() -> jax.Array:
+    return plgpu.layout_cast(lax.iota(np.int32, THREADS), _ONE_EACH)
+
+
+class Interpreted:
+    """The meaning of each of `Compiled`'s operations, in plain JAX."""
+
+    def on_floats(self, op: str, *args: jax.Array) -> jax.Array:
+        return IN_JAX[op](*args)
+
+    def any(self, flags: jax.Array) -> jax.Array:
+        """True for each thread whose flag is, and for the threads that must branch with it."""
+        return flags.any()
+
+    def gather(self, ref: Any, indices: jax.Array) -> jax.Array:
+        return ref[...].at[indices].get(mode="fill")
+
+    def scatter(self, ref: Any, indices: jax.Array, values: jax.Array, where: jax.Array) -> None:
+        ref[...] = ref[...].at[jnp.where(where, indices, ref.size)].set(values, mode="drop")
+
+
+class Compiled(Interpreted):
+    def on_floats(self, op: str, *args: jax.Array) -> jax.Array:
+        def in_ptx(*values: ir.Value) -> ir.Value:
+            return llvm.inline_asm(values[0].type, values, IN_PTX[op], "=f" + ",f" * len(values))
+
+        if op in IN_PTX:
+            return _in_each_thread(in_ptx, args[0], *args)
+        if op in IN_MLIR:
+            return _in_each_thread(getattr(math, IN_MLIR[op]), args[0], *args)
+        return IN_JAX[op](*args)
+
+    def any(self, flags: jax.Array) -> jax.Array:
+        """A vote in each warp. Warps may then part ways, as there is no barrier inside a round."""
+
+        def vote(flag: ir.Value) -> ir.Value:
+            warp = mgpu.c(2**32 - 1, ir.IntegerType.get_signless(32))
+            return nvvm.vote_sync(warp, flag, nvvm.VoteSyncKind.any)
+
+        return _in_each_thread(vote, jax.ShapeDtypeStruct((), bool), flags)
+
+    def gather(self, ref: Any, indices: jax.Array) -> jax.Array:
+        like = jax.ShapeDtypeStruct(indices.shape, ref.dtype)
+        return _in_each_thread(lambda ref, k: memref.load(ref, _index(k)), like, ref, indices)
+
+    def scatter(self, ref: Any, indices: jax.Array, values: jax.Array, where: jax.Array) -> None:
+        def store(ref: ir.Value, k: ir.Value, value: ir.Value, wanted: ir.Value) -> None:
+            with mgpu.when(wanted):
+                memref.store(value, ref, _index(k))
+
+        _in_each_thread(store, None, ref, indices, values, where)
+
+
+def _in_each_thread(function: Callable[..., Any], like: Any, *args: Any) -> Any:
+    """Write MLIR on each thread's own scalars. The result has the shape and dtype of `like`."""
+
+    def layout(value: Any) -> Any:
+        return _ONE_EACH if value.shape else _SHARED
+
+    def own(value: Any) -> ir.Value:
+        if not isinstance(value, mgpu.FragmentedArray):
+            return value
+        register = value.registers.item()
+        return vector.extract(register, [], [0]) if value.shape else register
+
+    def write(_: Any, *values: Any) -> Any:
+        result = function(*map(own, values))
+        if returned is None:
+            return None
+        signed = mgpu.utils.is_signed(returned.dtype)
+        spread = returned.shape, returned.layout.to_mgpu()
+        return mgpu.FragmentedArray.splat(result, *spread, is_signed=signed)
+
+    types = [layout(x) if isinstance(x, jax.Array) else plgpu.RefType() for x in args]
+    returned = (
+        None if like is None else plgpu.ShapeDtypeStruct(like.shape, like.dtype, layout(like))
+    )
+    return plgpu.inline_mgpu(arg_types=types, return_type=returned)(write)(*args)
+
+
+def _index(value: ir.Value) -> list[ir.Value]:
+    return [arith.index_cast(ir.IndexType.get(), value)]
