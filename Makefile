@@ -3,7 +3,7 @@ VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 
-.PHONY: run test test-examples test-slow experiments lint bench wheel-check
+.PHONY: run test test-examples test-slow experiments lint bench wheel-check gpu-compile gpu-check
 
 run: $(VENV)/.installed
 	$(BIN)/jaxbandit run experiments/ucb.toml
@@ -28,6 +28,15 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/python experiments/bench.py
 
+# Needs Python 3.12 or later on Linux, and no GPU.
+gpu-compile: .venv-cuda/.installed
+	.venv-cuda/bin/python experiments/gpu_compile.py
+
+# Uses what $(PYTHON) has, and installs nothing: pip install ".[cuda,dev]" first.
+gpu-check: export PYTHONPATH := $(CURDIR):$(PYTHONPATH)
+gpu-check:
+	$(PYTHON) experiments/gpu_check.py
+
 # Install the built wheel outside the checkout, and use it as a newcomer would.
 wheel-check: $(VENV)/.installed
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
@@ -42,4 +51,11 @@ wheel-check: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) --editable ".[dev]"
+	touch $@
+
+# The compiler alone, without the gigabytes of libraries that running needs.
+.venv-cuda/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-cuda
+	.venv-cuda/bin/pip install --quiet --editable . absl-py jax==0.11.2 jax-cuda13-plugin==0.11.2 \
+		nvidia-cuda-nvcc nvidia-cuda-nvdisasm
 	touch $@

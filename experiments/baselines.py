@@ -68,17 +68,39 @@ def _on_bernoulli_arms(choose: Callable, means: np.ndarray, horizon: int, runs: 
     return pulls
 
 
-@functools.partial(jax.jit, static_argnames=("horizon", "runs"))
-def plain_jax_ucb(means: jax.Array, horizon: int, runs: int) -> jax.Array:
+def plain_ucb(key: jax.Array, pulls: jax.Array, sums: jax.Array, t: jax.Array) -> jax.Array:
+    index = sums / pulls + jnp.sqrt(2 * jnp.log(1 + t * jnp.log(t) ** 2) / pulls)
+    return jnp.where(pulls > 0, index, jnp.inf)
+
+
+def plain_kl_ucb(key: jax.Array, pulls: jax.Array, sums: jax.Array, t: jax.Array) -> jax.Array:
+    index = mean = jnp.clip(sums / pulls, 1e-6, 1 - 1e-6)
+    rest = 1 - mean
+    least = mean * jnp.log(mean) + rest * jnp.log(rest) - jnp.log(t) / pulls
+    for halvings in range(1, 17):
+        trial = index + rest / 2**halvings
+        index = jnp.where(mean * jnp.log(trial) + rest * jnp.log(1 - trial) >= least, trial, index)
+    return jnp.where(pulls > 0, index, jnp.inf)
+
+
+def plain_thompson(key: jax.Array, pulls: jax.Array, sums: jax.Array, t: jax.Array) -> jax.Array:
+    return jax.random.beta(jax.random.fold_in(key, 2), 1 + sums, 1 + pulls - sums)
+
+
+@functools.partial(jax.jit, static_argnames=("scores", "horizon", "runs"))
+def in_plain_jax(scores: Callable, means: jax.Array, horizon: int, runs: int) -> jax.Array:
     """vmap over runs and lax.scan over rounds, with jax.random."""
+
+    def reward(key: jax.Array, mean: jax.Array) -> jax.Array:
+        if scores is plain_ucb:
+            return mean + jax.random.normal(key)
+        return jax.random.bernoulli(key, mean).astype(np.float32)
 
     def play(carry: tuple, t: jax.Array) -> tuple[tuple, None]:
         pulls, sums, key = carry
         key, draw = jax.random.split(key)
-        index = sums / pulls + jnp.sqrt(2 * jnp.log(1 + t * jnp.log(t) ** 2) / pulls)
-        arm = jnp.argmax(jnp.where(pulls > 0, index, jnp.inf))
-        reward = means[arm] + jax.random.normal(draw)
-        return (pulls.at[arm].add(1), sums.at[arm].add(reward), key), None
+        arm = jnp.argmax(scores(draw, pulls, sums, t))
+        return (pulls.at[arm].add(1), sums.at[arm].add(reward(draw, means[arm])), key), None
 
     def one_run(key: jax.Array) -> jax.Array:
         start = jnp.zeros_like(means), jnp.zeros_like(means), key

@@ -5,6 +5,7 @@ side. A rate is that of a whole, warm call. Each part runs in a fresh process on
 """
 
 import argparse
+import functools
 import os
 import resource
 import statistics
@@ -15,8 +16,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+import baselines
 import numpy as np
-from baselines import numpy_kl_ucb, numpy_thompson, numpy_ucb, plain_jax_ucb
 
 import jaxbandit as jb
 
@@ -27,16 +28,20 @@ class Workload(NamedTuple):
     policy: jb.Policy
     bandit: jb.Bandit
     in_numpy: Callable[[np.ndarray, int, int], np.ndarray]
+    plain_scores: Callable
     fused_runs: int
 
 
+UCB = baselines.numpy_ucb, baselines.plain_ucb
+KL_UCB = baselines.numpy_kl_ucb, baselines.plain_kl_ucb
+THOMPSON = baselines.numpy_thompson, baselines.plain_thompson
 RARE = jb.Bernoulli([0.1, *[0.05] * 3, *[0.02] * 3, *[0.01] * 3])
 WORKLOADS = {
-    "ucb-2": Workload(jb.UCB(), jb.Gaussian([0.1, 0.0]), numpy_ucb, 40_000),
-    "ucb-10": Workload(jb.UCB(), jb.Gaussian(np.linspace(0.9, 0, 10)), numpy_ucb, 20_000),
-    "ucb-100": Workload(jb.UCB(), jb.Gaussian(np.linspace(0.9, 0, 100)), numpy_ucb, 4_000),
-    "klucb-10": Workload(jb.KLUCB(), RARE, numpy_kl_ucb, 4_000),
-    "thompson-10": Workload(jb.BetaThompson(), RARE, numpy_thompson, 4_000),
+    "ucb-2": Workload(jb.UCB(), jb.Gaussian([0.1, 0.0]), *UCB, 40_000),
+    "ucb-10": Workload(jb.UCB(), jb.Gaussian(np.linspace(0.9, 0, 10)), *UCB, 20_000),
+    "ucb-100": Workload(jb.UCB(), jb.Gaussian(np.linspace(0.9, 0, 100)), *UCB, 4_000),
+    "klucb-10": Workload(jb.KLUCB(), RARE, *KL_UCB, 4_000),
+    "thompson-10": Workload(jb.BetaThompson(), RARE, *THOMPSON, 4_000),
 }
 
 
@@ -46,13 +51,14 @@ def contestants(workload: str) -> list[str]:
 
 def measure(contestant: str, workload: str, horizon: int) -> tuple[float, float]:
     """Millions of rounds a second, and the mean regret, which shows that the work was done."""
-    policy, bandit, in_numpy, fused_runs = WORKLOADS[workload]
+    policy, bandit, in_numpy, plain_scores, fused_runs = WORKLOADS[workload]
     runs, started = fused_runs if contestant == "fused" else OTHER_RUNS, time.perf_counter()
     if contestant in ("fused", "scan"):
         result = jb.simulate(policy, bandit, horizon=horizon, runs=runs, engine=contestant)
         pulls = result.mean_pulls[-1]
     else:
-        baseline = in_numpy if contestant == "NumPy" else plain_jax_ucb
+        in_jax = functools.partial(baselines.in_plain_jax, plain_scores)
+        baseline = in_numpy if contestant == "NumPy" else in_jax
         pulls = np.asarray(baseline(bandit.means, horizon, runs)).mean(axis=0)
     return horizon * runs / (time.perf_counter() - started) / 1e6, pulls @ bandit.gaps
 

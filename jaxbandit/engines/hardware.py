@@ -41,7 +41,7 @@ def is_nvidia(device: Any) -> bool:
 @functools.cache
 def mention_idle_card() -> None:
     """Once, unless the user has chosen the CPU."""
-    if jax.config.jax_platforms or not _NVIDIA_DRIVER.exists():
+    if jax.config.values["jax_platforms"] or not _NVIDIA_DRIVER.exists():
         return
     if not any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13)):
         warnings.warn(

@@ -28,7 +28,9 @@ class Block:
         self.job, self.segments, engine, settings = job, segments, job.engine, job.settings
         sizes = np.array([len(segment.runs) for segment in segments])
         self.count = int(sizes.sum())
-        runs = np.concatenate([np.arange(r.start, r.stop, r.step, np.uint32) for _, r in segments])
+        runs = np.concatenate(
+            [np.arange(r.start, r.stop, r.step, dtype=np.uint32) for _, r in segments]
+        )
         kept = np.flatnonzero(runs - np.uint32(settings.first_run) < settings.keep)
         cells = np.array([segment.cell for segment in segments], np.int32).repeat(sizes)
         self.runs, self.cells = self._padded(runs), self._padded(cells)

@@ -12,6 +12,8 @@ from jaxbandit.engines import choice, hardware, self_check
 from jaxbandit.engines.fused.gpu import engine as gpu
 from jaxbandit.engines.fused.gpu.instructions import IN_JAX
 from jaxbandit.simulation import block
+from jaxbandit.simulation.job import Cell, Job
+from jaxbandit.simulation.settings import make_settings
 
 ON_GPU = jax.default_backend() == "gpu"
 HAS_MOSAIC = jax.__version_info__ >= gpu.OLDEST_JAX
@@ -123,6 +125,24 @@ def test_a_sweep_is_one_launch_with_the_runs_of_its_cells(monkeypatch):
 
 
 @needs_mosaic
+@pytest.mark.slow
+def test_a_block_is_taken_up_from_a_snapshot(monkeypatch):
+    if not ON_GPU:
+        pretend(monkeypatch)
+        monkeypatch.setattr(block, "_records_on_device", lambda engine: True)
+    settings = make_settings(horizon=60, runs=100, checkpoints=[9, 40, 50])
+    job = Job([Cell(jb.UCB(0.5), LAWS["changing"], settings)], "fused", 100)
+    whole, resumed = (block.Block(job, [block.Segment(0, range(100))]) for _ in range(2))
+    for _ in whole.play():
+        if whole.t == 40:
+            resumed.restore([array.copy() for array in whole.snapshot()])
+    assert sum(resumed.play()) == 20
+    (ours,), (theirs,) = resumed.pieces(), whole.pieces()
+    np.testing.assert_equal((ours.tally.table, *ours[1:]), (theirs.tally.table, *theirs[1:]))
+
+
+@needs_mosaic
+@pytest.mark.slow
 def test_a_kernel_that_differs_from_scan_is_refused_on_an_untried_card(monkeypatch):
     pretend(monkeypatch, capability="12.0")
     settings = {"horizon": 10, "runs": 8, "checkpoints": []}
@@ -176,7 +196,7 @@ def test_a_card_that_jax_cannot_use_is_mentioned(monkeypatch, tmp_path):
         hardware.mention_idle_card.__wrapped__()
 
     def config(platforms):
-        return types.SimpleNamespace(jax_platforms=platforms)
+        return types.SimpleNamespace(values={"jax_platforms": platforms})
 
     with pytest.warns(UserWarning, match=r'NVIDIA card.*pip install "\.\[cuda\]"'):
         mention()

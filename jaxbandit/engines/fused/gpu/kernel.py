@@ -1,6 +1,5 @@
 """A program as a Pallas kernel: each thread loads a run, plays its rounds, and stores it."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +7,16 @@ import jax
 from jax import lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
+from jaxbandit.engines.fused.gpu.ahead import OWN_ROUND, values_ahead
 from jaxbandit.engines.fused.gpu.storage import Memory, Plan, make_plan
-from jaxbandit.engines.fused.gpu.threads import THREADS, Compiled, Interpreted, for_each
+from jaxbandit.engines.fused.gpu.threads import (
+    THREADS,
+    WARP,
+    Compiled,
+    Interpreted,
+    for_each,
+    thread_numbers,
+)
 from jaxbandit.engines.fused.gpu.writer import Writer
 from jaxbandit.engines.fused.program import ROUND, RUN, Poke, Program
 from jaxbandit.engines.fused.scalars import Input, Node, in_order, put, read
@@ -54,7 +61,7 @@ def launch(
             lowering_semantics=plgpu.LoweringSemantics.Lane,
             unsafe_no_auto_barriers=True,  # no thread reads what another has written
         ),
-        interpret=plgpu.InterpretGPUParams() if interpret else None,
+        interpret=plgpu.InterpretGPUParams() if interpret else None,  # ty: ignore
     )(span, *inputs)
     pairs = zip(outputs, carry, strict=False)
     return [new.reshape(old.shape).astype(old.dtype) for new, old in pairs]
@@ -86,8 +93,7 @@ def _play(
     for unchanging in in_order(program.outputs):
         if not unchanging.per_round:
             outside.value(unchanging)
-    play = functools.partial(_round, program, plan, outside)
-    last = iter(lax.fori_loop(span[0], span[1], play, first))
+    last = iter(_rounds(program, plan, outside, first, span[0], span[1]))
 
     for source in plan.registers:
         for entry in range(source.size):
@@ -99,11 +105,30 @@ def _play(
             after[source].copy_from(shared[source])
 
 
-def _round(
-    program: Program, plan: Plan, outside: Writer, done: jax.Array, held: list[jax.Array]
+def _rounds(
+    program: Program, plan: Plan, outside: Writer, held: list[jax.Array], t0: Any, t1: Any
 ) -> list[jax.Array]:
+    """What the registers hold after rounds t0 + 1 to t1, which are played 32 at a time."""
     in_registers = [entry for source in plan.registers for entry in _entries(source)]
-    out = outside.inner([(read(ROUND, 0), done + 1), *zip(in_registers, held, strict=True)])
+    ahead, lanes = values_ahead(program), thread_numbers() & (WARP - 1)
+
+    def batch(number: jax.Array, held: list[jax.Array]) -> list[jax.Array]:
+        done = t0 + number * WARP
+        each = outside.inner([(OWN_ROUND, lanes + (done + 1))])
+        by_lane = {shared: each.value(own) for shared, own in ahead.items()}
+
+        def one(lane: jax.Array, held: list[jax.Array]) -> list[jax.Array]:
+            known = {x: outside.threads.of_lane(values, lane) for x, values in by_lane.items()}
+            known[read(ROUND, 0)] = done + 1 + lane
+            known.update(zip(in_registers, held, strict=True))
+            return _round(program, plan, outside.inner(known.items()))
+
+        return lax.fori_loop(0, lax.min(t1 - done, WARP), one, held)
+
+    return lax.fori_loop(0, lax.div(t1 - t0 - 1, WARP) + 1, batch, held)
+
+
+def _round(program: Program, plan: Plan, out: Writer) -> list[jax.Array]:
     for output in program.outputs:  # every read comes before any write
         out.value(output)
     for target, update in program.updates.items():

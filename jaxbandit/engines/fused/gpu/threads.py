@@ -14,6 +14,7 @@ from jaxlib.mlir.dialects import arith, llvm, math, memref, nvvm, vector
 
 from jaxbandit.engines.fused.gpu.instructions import IN_JAX, IN_MLIR, IN_PTX
 
+WARP = 32  # threads that move in step
 THREADS = 128  # in a warpgroup, which is what a Pallas kernel's arrays are spread over
 _ONE_EACH, _SHARED = plgpu.Layout.WG_STRIDED((THREADS,), vec_size=1), plgpu.Layout.WG_SPLAT(())
 
@@ -37,6 +38,10 @@ class Interpreted:
         """True for each thread whose flag is, and for the threads that must branch with it."""
         return flags.any()
 
+    def of_lane(self, values: jax.Array, lane: jax.Array) -> jax.Array:
+        """The value of one thread in the warp. It must be the same in every warp."""
+        return values[lane]
+
     def gather(self, ref: Any, indices: jax.Array) -> jax.Array:
         return ref[...].at[indices].get(mode="fill")
 
@@ -46,7 +51,7 @@ class Interpreted:
 
 class Compiled(Interpreted):
     def on_floats(self, op: str, *args: jax.Array) -> jax.Array:
-        def in_ptx(*values: ir.Value) -> ir.Value:
+        def in_ptx(*values: ir.Value) -> Any:
             return llvm.inline_asm(values[0].type, values, IN_PTX[op], "=f" + ",f" * len(values))
 
         if op in IN_PTX:
@@ -59,10 +64,16 @@ class Compiled(Interpreted):
         """A vote in each warp. Warps may then part ways, as there is no barrier inside a round."""
 
         def vote(flag: ir.Value) -> ir.Value:
-            warp = mgpu.c(2**32 - 1, ir.IntegerType.get_signless(32))
-            return nvvm.vote_sync(warp, flag, nvvm.VoteSyncKind.any)
+            return nvvm.vote_sync(_whole_warp(), flag, nvvm.VoteSyncKind.any)
 
         return _in_each_thread(vote, jax.ShapeDtypeStruct((), bool), flags)
+
+    def of_lane(self, values: jax.Array, lane: jax.Array) -> jax.Array:
+        def shuffle(value: ir.Value, lane: ir.Value) -> ir.Value:
+            last = mgpu.c(WARP - 1, lane.type)
+            return nvvm.shfl_sync(_whole_warp(), value, lane, last, nvvm.ShflKind.idx)
+
+        return _in_each_thread(shuffle, jax.ShapeDtypeStruct((), values.dtype), values, lane)
 
     def gather(self, ref: Any, indices: jax.Array) -> jax.Array:
         like = jax.ShapeDtypeStruct(indices.shape, ref.dtype)
@@ -101,6 +112,10 @@ def _in_each_thread(function: Callable[..., Any], like: Any, *args: Any) -> Any:
         None if like is None else plgpu.ShapeDtypeStruct(like.shape, like.dtype, layout(like))
     )
     return plgpu.inline_mgpu(arg_types=types, return_type=returned)(write)(*args)
+
+
+def _whole_warp() -> ir.Value:
+    return mgpu.c(2**WARP - 1, ir.IntegerType.get_signless(32))
 
 
 def _index(value: ir.Value) -> list[ir.Value]:
