@@ -15,7 +15,7 @@ from jaxbandit.errors import InputError
 
 ENGINES = ("scan", "fused")
 # Where `make gpu-check` has passed: the versions of jax, by the card's compute capability.
-_PROVEN = {"9.0": ("0.11.2",)}
+_PROVEN: dict[str, tuple[str, ...]] = {}
 
 
 def open_engine(name: str, traced: TracedRound, runs: int, one_block: bool = False) -> Engine:

@@ -37,6 +37,7 @@ LAWS = {
 
 
 def pretend(monkeypatch, platform="gpu", capability="9.0"):
+    monkeypatch.setattr(choice, "_PROVEN", {"9.0": (jax.__version__,)})
     device = types.SimpleNamespace(platform=platform, compute_capability=capability)
     monkeypatch.setattr(choice, "default_device", lambda: device)
     monkeypatch.setattr(block, "_CALL_SECONDS", 100)  # the interpreter is slow to start
@@ -53,7 +54,6 @@ def assert_agrees(monkeypatch):
         scan = jb.simulate(policy, bandit, engine="scan", **settings)
         if not ON_GPU:
             pretend(monkeypatch)
-            monkeypatch.setattr(choice, "_is_proven", lambda card: True)
         launches = gpu.kernel_for.cache_info()
         fused = jb.simulate(policy, bandit, engine="fused", **settings)
         assert gpu.kernel_for.cache_info() != launches
