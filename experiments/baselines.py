@@ -87,6 +87,21 @@ def plain_thompson(key: jax.Array, pulls: jax.Array, sums: jax.Array, t: jax.Arr
     return jax.random.beta(jax.random.fold_in(key, 2), 1 + sums, 1 + pulls - sums)
 
 
+class HandWrittenUCB:
+    """UCB with random ties, as a training loop would have it."""
+
+    def init(self, num_arms: int) -> tuple:
+        return jnp.zeros(num_arms), jnp.zeros(num_arms), jnp.ones(())
+
+    def select(self, key: jax.Array, state: tuple) -> jax.Array:
+        index = plain_ucb(key, *state)
+        return jnp.argmax(jnp.where(index == index.max(), jax.random.uniform(key, index.shape), -1))
+
+    def update(self, state: tuple, arm: jax.Array, reward: jax.Array) -> tuple:
+        pulls, sums, t = state
+        return pulls.at[arm].add(1), sums.at[arm].add(reward), t + 1
+
+
 @functools.partial(jax.jit, static_argnames=("scores", "horizon", "runs"))
 def in_plain_jax(scores: Callable, means: jax.Array, horizon: int, runs: int) -> jax.Array:
     """vmap over runs and lax.scan over rounds, with jax.random."""

@@ -14,9 +14,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import baselines
+import jax
 import numpy as np
 
 import jaxbandit as jb
@@ -97,6 +98,39 @@ def all_cores(horizon: int, turns: int) -> None:
         print(f"  {workload:11} {ratio(many, one)}")
 
 
+def training_loop(horizon: int, turns: int) -> None:
+    print("Time of UCB's select and update in a user's scan, over that of a hand-written one")
+    means = np.float32(WORKLOADS["ucb-10"].bandit.means)
+
+    def loop(policy: Any, keys: jax.Array, noise: jax.Array) -> Any:
+        def step(state: Any, given: tuple[jax.Array, jax.Array]) -> tuple[Any, None]:
+            arm = policy.select(given[0], state)
+            return policy.update(state, arm, jax.numpy.asarray(means)[arm] + given[1]), None
+
+        return jax.lax.scan(step, policy.init(len(means)), (keys, noise))[0]
+
+    for name, shape in (("one run", (20 * horizon,)), ("256 under vmap", (256, horizon // 5))):
+        given = (
+            jax.random.split(jax.random.key(0), shape),
+            jax.random.normal(jax.random.key(1), shape),
+        )
+        loops = [functools.partial(loop, each) for each in (jb.UCB(), baselines.HandWrittenUCB())]
+        times = {jax.jit(jax.vmap(each) if len(shape) > 1 else each): [] for each in loops}
+        for compiled in list(times) * (1 + turns):
+            started = time.perf_counter()
+            jax.block_until_ready(compiled(*given))
+            times[compiled].append(time.perf_counter() - started)
+        print(f"  {name:15} {ratio(*(each[1:] for each in times.values()))}")
+
+
+def importing(horizon: int, turns: int) -> None:
+    code = "import jax, time; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
+    for statement in ("import jaxbandit", "from jaxbandit import UCB"):
+        command = [sys.executable, "-c", code.format(statement)]
+        seconds = statistics.median(float(subprocess.check_output(command)) for _ in range(turns))
+        print(f"After import jax, {statement} takes {seconds:.3f} s")
+
+
 def first_call(horizon: int, turns: int) -> None:
     policy, bandit, simulate = jb.UCB(), WORKLOADS["ucb-10"].bandit, jb.simulate
     for call in ("First", "Second"):
@@ -142,7 +176,8 @@ def scale(horizon: int, turns: int) -> None:
             print(f"  {cells:,} x {runs:,} runs: {seconds:.1f} s, peak memory {peak:.0f} MB")
 
 
-PARTS = {part.__name__: part for part in (one_core, all_cores, first_call, memory, sweeps, scale)}
+_PARTS = one_core, all_cores, training_loop, importing, first_call, memory, sweeps, scale
+PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

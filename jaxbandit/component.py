@@ -146,7 +146,11 @@ def check_argument(value: Any, kind: type[Component]) -> None:
 
 
 def is_built_in(component: Component) -> bool:
-    return type(component).__module__.startswith("jaxbandit.")
+    """Whether all the code that it runs is jaxbandit's own."""
+    values = [value for _, value in component._fields()]
+    inner = jax.tree.leaves(values, is_leaf=lambda value: isinstance(value, Component))
+    own = all(is_built_in(x) if isinstance(x, Component) else not callable(x) for x in inner)
+    return own and type(component).__module__.startswith("jaxbandit.")
 
 
 def rebuild(description: dict[str, Any], classes: Iterable[type[Described]]) -> Described | None:

@@ -31,6 +31,9 @@ BUILT_IN = {
     "tsallis-inf": jb.TsallisINF(),
     "sliding-window-ucb": jb.SlidingWindowUCB(50),
     "discounted-ucb": jb.DiscountedUCB(0.99),
+    "soft-elim": jb.SoftElim(),
+    "gradient-bandit": jb.GradientBandit(),
+    "normalized": jb.Normalized(jb.UCB()),
 }
 
 
@@ -60,11 +63,11 @@ class Noisy(jb.Policy):
     scale: float = 1.0
 
     def init(self, num_arms, horizon=None):
-        return Totals(jnp.zeros(num_arms), jnp.zeros(num_arms))
+        return Totals(*jnp.zeros((2, num_arms), np.float32))
 
     def select(self, key, state, mask=None):
         mask = jnp.ones(len(state.pulls), bool) if mask is None else mask
-        noise = self.scale * jax.random.normal(jax.random.split(key)[1], state.pulls.shape)
+        noise = self.scale * jax.random.normal(jax.random.split(key)[1], mask.shape, np.float32)
         draws = state.total / (state.pulls + 1) + noise / jnp.sqrt(state.pulls + 1)
         return jnp.where(mask.any(), jnp.argmax(jnp.where(mask, draws, -jnp.inf)), -1)
 

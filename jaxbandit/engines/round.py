@@ -13,6 +13,7 @@ from jaxbandit.engines.feedback import Feedback, Knowledge, Pull, make_feedback
 from jaxbandit.errors import InputError
 from jaxbandit.policies import Policy
 from jaxbandit.policies.argmax import NO_ARM
+from jaxbandit.policies.guards import unguarded
 from jaxbandit.policies.index import keeps_plain_history
 from jaxbandit.policies.statistics import entry, exists, with_entry
 
@@ -67,6 +68,7 @@ def first_carry(params: Params, run: random.Run) -> Carry:
     return Carry(known, pulls, arm, fault, params.bandit.for_run(run))
 
 
+@unguarded()
 def play(params: Params, carry: Carry, run: random.Run, t: jax.Array) -> tuple[Carry, jax.Array]:
     """The carry after round `t`, and that round's reward."""
     policy, known = params.policy, _knowledge(params, carry, t)
@@ -95,7 +97,7 @@ def _as_arm(policy: Policy, selected: Any) -> jax.Array:
 
 
 def _prob(policy: Any, state: Any, arm: jax.Array) -> jax.Array | None:
-    return entry(policy.probs(state), arm).astype(np.float32) if hasattr(policy, "probs") else None
+    return entry(policy.probs(state), arm).astype(np.float32) if policy.needs_prob else None
 
 
 def _knowledge(params: Params, carry: Carry, t: jax.Array) -> Knowledge:

@@ -87,6 +87,9 @@ def _bandit(table: dict[str, Any], folder: Path) -> bandits.Bandit:
 
 def _policy(table: dict[str, Any], folder: Path) -> Policy:
     cls = kinds.find_class(_pop_kind(table), Policy, folder)
+    if isinstance(table.get("policy"), dict):
+        with located("policy"):
+            table["policy"] = _policy(table["policy"], folder)
     with kinds.users_code(cls.__name__):
         return _call(cls, table, also=("kind", "label"))
 

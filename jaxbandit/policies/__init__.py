@@ -4,10 +4,13 @@ from jaxbandit.policies.adversarial import Exp3, TsallisINF
 from jaxbandit.policies.divergence import IMED, KLUCB
 from jaxbandit.policies.explore_then_commit import ExploreThenCommit
 from jaxbandit.policies.forgetting import DiscountedUCB, SlidingWindowUCB
+from jaxbandit.policies.gradient import GradientBandit
 from jaxbandit.policies.greedy import EpsilonGreedy, Greedy
 from jaxbandit.policies.index import IndexPolicy
 from jaxbandit.policies.minimax import MOSS, AdaUCB
-from jaxbandit.policies.policy import Policy
+from jaxbandit.policies.normalized import Normalized
+from jaxbandit.policies.policy import Estimates, Policy
+from jaxbandit.policies.soft_elim import SoftElim
 from jaxbandit.policies.statistics import Stats
 from jaxbandit.policies.thompson import BetaThompson, GaussianThompson
 from jaxbandit.policies.ucb import UCB, UCB1, FixedDeltaUCB
@@ -32,6 +35,9 @@ KINDS: dict[str, type[Policy]] = {
     "tsallis-inf": TsallisINF,
     "sliding-window-ucb": SlidingWindowUCB,
     "discounted-ucb": DiscountedUCB,
+    "soft-elim": SoftElim,
+    "gradient-bandit": GradientBandit,
+    "normalized": Normalized,
 }
 
 __all__ = [
@@ -45,14 +51,18 @@ __all__ = [
     "BetaThompson",
     "DiscountedUCB",
     "EpsilonGreedy",
+    "Estimates",
     "Exp3",
     "ExploreThenCommit",
     "FixedDeltaUCB",
     "GaussianThompson",
+    "GradientBandit",
     "Greedy",
     "IndexPolicy",
+    "Normalized",
     "Policy",
     "SlidingWindowUCB",
+    "SoftElim",
     "Stats",
     "TsallisINF",
     "UCBTuned",

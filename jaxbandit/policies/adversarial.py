@@ -14,8 +14,9 @@ from jax.typing import ArrayLike
 
 from jaxbandit import checks
 from jaxbandit.policies.argmax import allowed_arms, sample
+from jaxbandit.policies.chances import in_pairs, normalised
 from jaxbandit.policies.index import HistoryPolicy
-from jaxbandit.policies.policy import UNIT
+from jaxbandit.policies.policy import UNIT, Estimates
 from jaxbandit.policies.statistics import History, Stats, entry, record
 from jaxbandit.random.polynomials import exp, rounded
 
@@ -24,6 +25,7 @@ class ImportanceWeighted(HistoryPolicy):
     """Draws arms by their estimated losses L, held in `state.total`. A pull adds (1 - r) / prob."""
 
     reward_range = UNIT
+    needs_prob = True
 
     @abc.abstractmethod
     def weights(self, excess_loss: jax.Array, stats: Stats) -> jax.Array:
@@ -32,8 +34,7 @@ class ImportanceWeighted(HistoryPolicy):
     def probs(self, state: History, mask: ArrayLike | None = None) -> jax.Array:
         """Each arm's chance of being selected."""
         loss = jnp.where(allowed_arms(mask, len(state.total)), state.total, jnp.inf)
-        weights = self.weights(loss - loss.min(), Stats(state)).astype(np.float32)
-        return weights * (1 / _sum(weights))
+        return normalised(self.weights(loss - loss.min(), Stats(state)), mask)
 
     def select(self, key: jax.Array, state: History, mask: ArrayLike | None = None) -> jax.Array:
         return sample(key, self.probs(state, mask), mask)
@@ -46,6 +47,9 @@ class ImportanceWeighted(HistoryPolicy):
         loss = 1 - jnp.asarray(reward, np.float32)
         # The floor keeps L finite when an arm that had no chance is pulled all the same.
         return record(state, arm, loss / jnp.maximum(jnp.asarray(prob, np.float32), 1e-18))
+
+    def estimates(self, state: History) -> Estimates:
+        return Estimates(state.count, -state.total)
 
 
 class Exp3(ImportanceWeighted):
@@ -77,14 +81,6 @@ class TsallisINF(ImportanceWeighted):
         z, shift = rounded(excess_loss * jnp.sqrt(1 / stats.t)), 1.0
         # Newton's method on (sum of chances)^(-1/2), which is concave and nearly linear.
         for _ in range(2 + math.ceil(math.log2(len(z)) / 3)):
-            total, slope = _sum(1 / (z + shift) ** 2), _sum(1 / (z + shift) ** 3)
+            total, slope = in_pairs(1 / (z + shift) ** 2), in_pairs(1 / (z + shift) ** 3)
             shift += total * (jnp.sqrt(total) - 1) / slope
         return 1 / (z + shift) ** 2
-
-
-def _sum(values: jax.Array) -> jax.Array:
-    while len(values) > 1:
-        half = len(values) // 2
-        pairs = values[:half] + values[half : 2 * half]
-        values = jnp.concatenate([pairs, values[-1:]]) if len(values) % 2 else pairs
-    return values[0]

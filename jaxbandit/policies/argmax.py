@@ -53,5 +53,32 @@ def sample(key: jax.Array, chances: jax.Array, mask: ArrayLike | None = None) ->
     return argmax(key, chances / times, mask)
 
 
+def argmax_chances(scores: jax.Array, mask: ArrayLike | None, ties: Ties = "random") -> jax.Array:
+    """Each arm's chance of being what `argmax` gives."""
+    allowed = allowed_arms(mask, len(scores))
+    leaders = allowed & (scores == jnp.where(allowed, scores, -jnp.inf).max())
+    leaders &= ~(allowed & jnp.isnan(scores)).any()
+    if ties == "first":
+        leaders &= jnp.cumsum(leaders, dtype=np.int32) == 1
+    return leaders.astype(np.float32) / jnp.maximum(leaders.sum(dtype=np.float32), 1)
+
+
+def first_of_best(values: jax.Array, count: jax.Array, mask: ArrayLike | None) -> jax.Array:
+    """The allowed arm of the largest value. Of equals it is the most pulled, then the first."""
+    leaders = argmax_chances(values, mask) > 0
+    arm = jnp.argmax(jnp.where(leaders, count, -1)).astype(np.int32)
+    return jnp.where(leaders.any(), arm, NO_ARM)
+
+
+def spread_over(key: jax.Array, chosen: jax.Array, arms: jax.Array, ties: Ties) -> jax.Array:
+    """`arms`, with those that are among the `chosen` dealt out over all the chosen in turn."""
+    order = jnp.arange(len(chosen), dtype=np.int32)
+    order = jax.random.permutation(key, order) if ties == "random" else order
+    order = order[jnp.argsort(~chosen[order], stable=True)]
+    hits = (arms >= 0) & chosen[arms]
+    turns = (jnp.cumsum(hits, dtype=np.int32) - 1) % jnp.maximum(chosen.sum(dtype=np.int32), 1)
+    return jnp.where(hits, order[turns], arms)
+
+
 def _larger(a: jax.Array, b: jax.Array) -> jax.Array:
     return lax.select(a > b, a, b)  # one instruction, as it need not pass a NaN on

@@ -9,9 +9,17 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxbandit import checks
-from jaxbandit.policies.argmax import NO_ARM, Ties, allowed_arms, argmax
-from jaxbandit.policies.policy import Policy
-from jaxbandit.policies.statistics import History, Stats, empty_history, entry, record, with_entry
+from jaxbandit.policies.argmax import NO_ARM, Ties, allowed_arms, argmax, argmax_chances
+from jaxbandit.policies.policy import Estimates, Policy
+from jaxbandit.policies.statistics import (
+    History,
+    Stats,
+    empty_history,
+    entry,
+    record,
+    rescaled_history,
+    with_entry,
+)
 
 
 class Commitment(NamedTuple):
@@ -33,13 +41,20 @@ class ExploreThenCommit(Policy):
         return Commitment(jnp.zeros_like(explored.count), explored)
 
     def select(self, key: jax.Array, state: Commitment, mask: ArrayLike | None = None) -> jax.Array:
+        return argmax(key, *self._candidates(state, mask), self.ties)
+
+    def probs(self, state: Commitment, mask: ArrayLike | None = None) -> jax.Array:
+        return argmax_chances(*self._candidates(state, mask), self.ties)
+
+    def _candidates(self, state: Commitment, mask: ArrayLike | None) -> tuple[jax.Array, jax.Array]:
+        """Scores, and a mask of the arms that they decide among."""
         allowed = allowed_arms(mask, len(state.pulls))
         fewest = jnp.min(jnp.where(allowed, state.pulls, self.m))
         mean = jnp.where(allowed, Stats(state.explored).mean, -jnp.inf)
         candidates = jnp.where(fewest < self.m, state.pulls == fewest, mean == mean.max())
         # Of equal means the most pulled is the one already chosen, so a tie is broken only once.
         scores = jnp.where(jnp.isnan(mean), jnp.nan, state.pulls.astype(np.float32))
-        return argmax(key, scores, allowed & (candidates | jnp.isnan(mean)), self.ties)
+        return scores, allowed & (candidates | jnp.isnan(mean))
 
     def update(
         self, state: Commitment, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
@@ -48,6 +63,13 @@ class ExploreThenCommit(Policy):
         pulls = entry(state.pulls, arm)
         explored = record(state.explored, jnp.where(pulls < self.m, arm, NO_ARM), reward)
         return Commitment(with_entry(state.pulls, arm, pulls + 1), explored)
+
+    def estimates(self, state: Commitment) -> Estimates:
+        return Estimates(state.pulls, Stats(state.explored).mean)
+
+    def rescaled(self, state: Commitment, shift: jax.Array, scale: jax.Array) -> Commitment:
+        explored = rescaled_history(state.explored, shift, scale, self.reward_range)
+        return Commitment(state.pulls, explored)
 
     def check(self) -> None:
         checks.require("m", self.m, self.m >= 1, "1 or more")

@@ -16,6 +16,7 @@ from jaxbandit.component import static
 from jaxbandit.errors import InputError
 from jaxbandit.policies.argmax import NO_ARM
 from jaxbandit.policies.index import ScoringPolicy
+from jaxbandit.policies.policy import Estimates
 from jaxbandit.policies.statistics import compensated_add, entry, exists, with_entry
 
 MAX_WINDOW = 10**7
@@ -56,8 +57,7 @@ class SlidingWindowUCB(ScoringPolicy):
 
     def scores(self, state: Window) -> jax.Array:
         rounds = jnp.minimum(state.count.sum(dtype=np.int32) + 1, self.window)
-        count = jnp.maximum(state.count, 1).astype(np.float32)
-        return _index(state.total / count, state.count, rounds, self.sigma)
+        return _index(self.estimates(state).value, state.count, rounds, self.sigma)
 
     def update(
         self, state: Window, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
@@ -84,6 +84,17 @@ class SlidingWindowUCB(ScoringPolicy):
             *(jnp.where(lapped, new, old) for new, old in zip(lap, sums, strict=True)),
             *(jnp.where(lapped, 0, x) for x in lap),
         )
+
+    def estimates(self, state: Window) -> Estimates:
+        return Estimates(state.count, state.total / jnp.maximum(state.count, 1).astype(np.float32))
+
+    def rescaled(self, state: Window, shift: jax.Array, scale: jax.Array) -> Window:
+        mean = (self.estimates(state).value - shift) / scale
+        return state._replace(total=state.count.astype(np.float32) * mean)
+
+    @property
+    def memory(self) -> int:
+        return self.window
 
     def check(self) -> None:
         checks.whole("window", self.window, 2, MAX_WINDOW)
@@ -125,6 +136,16 @@ class DiscountedUCB(ScoringPolicy):
         means = compensated_add(mean, excess, (reward - mean) / entry(counts[0], arm))
         return Discounted(*counts, *map(with_entry, state[2:], (arm, arm), means))
 
+    def estimates(self, state: Discounted) -> Estimates:
+        return Estimates(state.count, state.mean)
+
+    def rescaled(self, state: Discounted, shift: jax.Array, scale: jax.Array) -> Discounted:
+        return state._replace(mean=(state.mean - shift) / scale)
+
+    @property
+    def memory(self) -> jax.Array:
+        return 2 / (1 - jnp.float32(self.discount)) - 1
+
     def check(self) -> None:
         discount = self.discount
         resolved = ((discount >= 1e-3) & (discount <= 0.99999)) | (discount == 1)
@@ -135,7 +156,7 @@ class DiscountedUCB(ScoringPolicy):
 def _index(mean: jax.Array, count: jax.Array, rounds: jax.Array, sigma: float) -> jax.Array:
     width = jnp.float32(sigma) * jnp.sqrt(2 * jnp.log(rounds.astype(np.float32)))
     divisor = jnp.sqrt(jnp.where(count > 0, count, 1).astype(np.float32))
-    return jnp.where(count > 0, mean + width / divisor, jnp.inf)
+    return jnp.where(count == 0, jnp.inf, mean + width / divisor)
 
 
 def _add_where(chosen: jax.Array, pair: Sequence[jax.Array], term: jax.Array) -> list[jax.Array]:

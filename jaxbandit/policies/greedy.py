@@ -6,7 +6,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxbandit import checks, random
-from jaxbandit.policies.argmax import argmax
+from jaxbandit.policies.argmax import argmax, argmax_chances
 from jaxbandit.policies.index import HistoryPolicy, IndexPolicy
 from jaxbandit.policies.statistics import History, Stats
 
@@ -30,12 +30,20 @@ class EpsilonGreedy(HistoryPolicy):
     initial: float | None = None
 
     def select(self, key: jax.Array, state: History, mask: ArrayLike | None = None) -> jax.Array:
-        stats, coin = Stats(state), random.draws(random.key_words(key), 1)
+        coin = random.draws(random.key_words(key), 1)
         explore = random.bernoulli(coin, jnp.asarray(self.epsilon, np.float32))[0] == 1
+        return argmax(key, self._scores(state, explore), mask)
+
+    def probs(self, state: History, mask: ArrayLike | None = None) -> jax.Array:
+        best, any_arm = (argmax_chances(self._scores(state, x), mask) for x in (False, True))
+        return best + jnp.asarray(self.epsilon, np.float32) * (any_arm - best)
+
+    def _scores(self, state: History, explore: ArrayLike) -> jax.Array:
+        stats = Stats(state)
         initial = jnp.asarray(jnp.inf if self.initial is None else self.initial, np.float32)
         estimate = jnp.where(stats.untried, initial, stats.mean)
         # Exploring is a tie among all the arms, which only a forced pull or a NaN overrides.
-        return argmax(key, jnp.where(explore & jnp.isfinite(estimate), 0, estimate), mask)
+        return jnp.where(jnp.isfinite(estimate) & explore, 0, estimate)
 
     def check(self) -> None:
         chance = (self.epsilon >= 0) & (self.epsilon <= 1)

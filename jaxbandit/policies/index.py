@@ -10,9 +10,9 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxbandit.errors import InputError
-from jaxbandit.policies.argmax import Ties, argmax
-from jaxbandit.policies.policy import Policy
-from jaxbandit.policies.statistics import History, Stats, empty_history, record
+from jaxbandit.policies.argmax import Ties, argmax, argmax_chances
+from jaxbandit.policies.policy import Estimates, Policy
+from jaxbandit.policies.statistics import History, Stats, empty_history, record, rescaled_history
 
 
 class HistoryPolicy(Policy):
@@ -25,6 +25,14 @@ class HistoryPolicy(Policy):
         self, state: History, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
     ) -> History:
         return record(state, arm, reward)
+
+    def estimates(self, state: History) -> Estimates | None:
+        return Estimates(state.count, Stats(state).mean)
+
+    def rescaled(self, state: History, shift: jax.Array, scale: jax.Array) -> History | None:
+        if not keeps_plain_history(self):
+            return None
+        return rescaled_history(state, shift, scale, self.reward_range)
 
 
 class ScoringPolicy(Policy):
@@ -40,7 +48,16 @@ class ScoringPolicy(Policy):
         """Each arm's index for the coming round."""
 
     def select(self, key: jax.Array, state: Any, mask: ArrayLike | None = None) -> jax.Array:
-        return argmax(key, self.scores(state), mask, self.ties)
+        return argmax(key, self._scores_under(state, mask), mask, self.ties)
+
+    def probs(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
+        """Each arm's chance of being selected, which the leaders share."""
+        if type(self).select is not ScoringPolicy.select:
+            return super().probs(state, mask)
+        return argmax_chances(self._scores_under(state, mask), mask, self.ties)
+
+    def _scores_under(self, state: Any, mask: ArrayLike | None) -> jax.Array:
+        return self.scores(state)
 
 
 class IndexPolicy(ScoringPolicy, HistoryPolicy):
@@ -60,9 +77,8 @@ class IndexPolicy(ScoringPolicy, HistoryPolicy):
             )
         return jnp.where(stats.untried, jnp.inf, jnp.asarray(index, np.float32))
 
-    def select(self, key: jax.Array, state: History, mask: ArrayLike | None = None) -> jax.Array:
-        scores = self.scores(state) if mask is None else self.scores(state, mask)
-        return argmax(key, scores, mask, self.ties)
+    def _scores_under(self, state: History, mask: ArrayLike | None) -> jax.Array:
+        return self.scores(state) if mask is None else self.scores(state, mask)
 
     def init(self, num_arms: int, horizon: ArrayLike | None = None) -> History:
         state = super().init(num_arms, horizon)

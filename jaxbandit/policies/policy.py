@@ -1,15 +1,28 @@
-"""The protocol that every policy follows."""
+"""The protocol that every policy follows, and what follows from it."""
 
 import abc
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 
+from jaxbandit import checks
 from jaxbandit.component import Component
+from jaxbandit.errors import InputError
+from jaxbandit.policies.argmax import NO_ARM, allowed_arms, first_of_best, spread_over
+from jaxbandit.policies.guards import count_arms, guard_select, guard_update, unguarded
 
 UNIT = (0.0, 1.0)
+PROBS_DRAWS = 2**14  # so that an estimated chance has a standard error of at most 0.004
+
+
+class Estimates(NamedTuple):
+    count: jax.Array  # [arms] how often each was pulled, as far as the policy remembers
+    value: jax.Array  # [arms] how good each is thought to be, with no bonus for exploring
 
 
 class Policy(Component, abc.ABC):
@@ -20,6 +33,12 @@ class Policy(Component, abc.ABC):
 
     # A bandit that can pay outside these rewards is refused.
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, guard in (("select", guard_select), ("update", guard_update)):
+            if name in vars(cls):
+                setattr(cls, name, guard(vars(cls)[name]))
 
     @abc.abstractmethod
     def init(self, num_arms: int, horizon: ArrayLike | None = None) -> Any:
@@ -35,5 +54,77 @@ class Policy(Component, abc.ABC):
     ) -> Any:
         """The next state, for any arm at any time. Arm -1 changes nothing.
 
+        Nor does an arm out of range, or a NaN or infinite reward, and `checkify` reports those.
         `prob` is the arm's probability when it was selected, which most policies ignore.
         """
+
+    def select_batch(
+        self, key: jax.Array, state: Any, n: int, mask: ArrayLike | None = None
+    ) -> jax.Array:
+        """`n` arms, for as many environments. Draws that fall on untried arms share them evenly."""
+        keys = jax.random.split(key, checks.whole("n", n, 0, 2**31 - 2) + 1)
+        arms = jax.vmap(lambda key: self.select(key, state, mask))(keys[1:]).astype(np.int32)
+        if (estimates := self.estimates(state)) is None:
+            return arms
+        untried = (estimates.count == 0) & allowed_arms(mask, len(estimates.count))
+        return spread_over(keys[0], untried, arms, getattr(self, "ties", "random"))
+
+    def update_batch(
+        self,
+        state: Any,
+        arms: ArrayLike,
+        rewards: ArrayLike,
+        valid: ArrayLike | None = None,
+        probs: ArrayLike | None = None,
+    ) -> Any:
+        """`update` with each valid entry in turn. The arrays have one shape, taken in row order."""
+        given = {"arms": arms, "rewards": rewards, "valid": valid, "probs": probs}
+        given = {name: jnp.asarray(array) for name, array in given.items() if array is not None}
+        if len({array.shape for array in given.values()}) > 1:
+            shapes = ", ".join(f"{name} {array.shape}" for name, array in given.items())
+            raise InputError(f"update_batch needs arrays of one shape, but it has {shapes}.")
+
+        def one(state: Any, entry: dict[str, jax.Array]) -> tuple[Any, None]:
+            arm = entry["arms"]
+            arm = arm.astype(np.int32) if jnp.issubdtype(arm.dtype, np.unsignedinteger) else arm
+            arm = jnp.where(jnp.asarray(entry.get("valid", True), bool), arm, -1)
+            prob = [entry["probs"]] if "probs" in entry else []
+            return self.update(state, arm, entry["rewards"], *prob), None
+
+        return lax.scan(one, state, jax.tree.map(jnp.ravel, given))[0]
+
+    def probs(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
+        """Each arm's chance of being selected: here its share of 16,384 draws with fixed keys."""
+        if (num_arms := count_arms(self, state) if mask is None else np.size(mask)) is None:
+            raise InputError(f"{self}'s state does not show how many arms there are. Give a mask.")
+        keys = jax.random.split(jax.random.key(0), PROBS_DRAWS)
+        at_once = min(2**22 >> (num_arms - 1).bit_length(), PROBS_DRAWS)
+        with unguarded():
+            arms = lax.map(lambda key: self.select(key, state, mask), keys, batch_size=at_once)
+        return jnp.zeros(num_arms + 1, np.float32).at[arms + 1].add(1 / PROBS_DRAWS)[1:]
+
+    def recommend(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
+        """The arm to deploy: the best estimate among those tried, or else the likeliest arm."""
+        if (estimates := self.estimates(state)) is None:
+            chances = self.probs(state, mask)
+            return jnp.where(chances.any(), chances.argmax().astype(np.int32), NO_ARM)
+        count, value = estimates
+        return first_of_best(jnp.where(count > 0, value, -jnp.inf), count, mask)
+
+    def estimates(self, state: Any) -> Estimates | None:
+        """What `recommend` and `select_batch` go by, if the policy keeps it."""
+        return None
+
+    def rescaled(self, state: Any, shift: jax.Array, scale: jax.Array) -> Any:
+        """A state to select from as if rewards had been (r - shift) / scale, if one is known."""
+        return None
+
+    @property
+    def memory(self) -> Any:
+        """The window whose rewards are as old on average as its own, or None if all count."""
+        return None
+
+    @property
+    def needs_prob(self) -> bool:
+        """Whether simulations pass `prob` to `update`: by default, if `probs` is a user's own."""
+        return not type(self).probs.__module__.startswith("jaxbandit.")

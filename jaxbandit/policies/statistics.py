@@ -55,6 +55,16 @@ def record(history: History, arm: ArrayLike, reward: ArrayLike) -> History:
     )
 
 
+def rescaled_history(
+    history: History, shift: jax.Array, scale: jax.Array, support: tuple[float, float]
+) -> History:
+    """As if each reward had been (r - shift) / scale, which is known to lie in `support`."""
+    count, nothing = history.count.astype(np.float32), jnp.zeros_like(history.total)
+    mean = ((Stats(history).mean - shift) / scale).clip(*support)
+    sums = count * mean, nothing, history.squares / scale / scale, nothing
+    return History(history.count, *sums, history.t, history.horizon)
+
+
 def exists(arm: jax.Array, num_arms: int) -> jax.Array:
     return (arm >= 0) & (arm < num_arms)
 

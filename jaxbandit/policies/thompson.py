@@ -9,7 +9,7 @@ from jaxbandit import checks, random
 from jaxbandit.component import in_32_bits
 from jaxbandit.policies.argmax import argmax
 from jaxbandit.policies.index import HistoryPolicy
-from jaxbandit.policies.policy import UNIT
+from jaxbandit.policies.policy import UNIT, Estimates
 from jaxbandit.policies.statistics import History, Stats
 
 
@@ -37,6 +37,10 @@ class BetaThompson(HistoryPolicy):
         return argmax(
             key, random.beta_log_odds(random.key_words(key), *self.posterior(state)), mask
         )
+
+    def estimates(self, state: History) -> Estimates:
+        a, b = self.posterior(state)
+        return Estimates(state.count, a / (a + b))
 
     def check(self) -> None:
         random.check_shape("a", self.a)
@@ -69,6 +73,9 @@ class GaussianThompson(HistoryPolicy):
         mean, std = self.posterior(state)
         noise = random.normal(random.draws(random.key_words(key), len(mean)))
         return argmax(key, mean + std * noise, mask)
+
+    def estimates(self, state: History) -> Estimates:
+        return Estimates(state.count, self.posterior(state)[0])
 
     def check(self) -> None:
         checks.scale("sigma", self.sigma)

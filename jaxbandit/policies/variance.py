@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from jaxbandit import checks
 from jaxbandit.policies.index import IndexPolicy
+from jaxbandit.policies.policy import UNIT
 from jaxbandit.policies.statistics import Stats
 
 
@@ -16,6 +17,8 @@ class UCBTuned(IndexPolicy):
 
     After Auer, Cesa-Bianchi and Fischer (2002), with t the round being decided.
     """
+
+    tuned_for = UNIT
 
     def index(self, stats: Stats) -> jax.Array:
         width = jnp.sqrt(jnp.log(stats.t) / stats.count)
@@ -31,6 +34,7 @@ class UCBV(IndexPolicy):
 
     zeta: float = 1.2
     c: float = 1.0
+    tuned_for = UNIT
 
     def index(self, stats: Stats) -> jax.Array:
         level = self.zeta * jnp.log(stats.t) / stats.count

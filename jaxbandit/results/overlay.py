@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbandit import bandits, policies, theory
+from jaxbandit import bandits, theory
 from jaxbandit.component import rebuild
+from jaxbandit.theory.applicable import RULES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +40,6 @@ def _bounds(result: "Result", rounds: np.ndarray) -> list[theory.Bound]:
     """From the stored description alone, so that a loaded result runs no user's code."""
     if (result.experiment["delay"], result.experiment["batch"]) != (0, 1):
         return []
-    policy = rebuild(result.experiment["policy"], policies.KINDS.values())
+    policy = rebuild(result.experiment["policy"], RULES)
     bandit = rebuild(result.experiment["bandit"], _LAWS)
     return theory.bounds(policy, bandit, result.horizon, rounds) if policy and bandit else []

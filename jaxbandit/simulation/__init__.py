@@ -4,9 +4,11 @@ from jaxbandit.engines.rollout import Rollout, rollout, sample_means, sample_tap
 from jaxbandit.simulation.run_figures import plot_confidence, plot_run
 from jaxbandit.simulation.simulate import compare, simulate
 from jaxbandit.simulation.sweeping import sweep
+from jaxbandit.simulation.tuning import Tuning, tune
 
 __all__ = [
     "Rollout",
+    "Tuning",
     "compare",
     "plot_confidence",
     "plot_run",
@@ -15,4 +17,5 @@ __all__ = [
     "sample_tape",
     "simulate",
     "sweep",
+    "tune",
 ]

@@ -43,7 +43,7 @@ def bounds(
     horizon = checks.single("horizon", arguments.rounds(horizon))
     n = arguments.at_least("rounds", horizon if rounds is None else rounds, 1)
     checks.require("rounds", n, n <= horizon, f"at most the horizon, {horizon:,.0f}")
-    rule = _RULES.get(type(policy))
+    rule = RULES.get(type(policy))
     return list(rule(policy, bandit, horizon, n)) if rule and is_built_in(bandit) else []
 
 
@@ -104,7 +104,7 @@ def _asymptote(name: str, constant: float, n: Numbers) -> Bound:
     return Bound(f"{name} {constant:.3g} log n", constant * np.log(n), asymptote=True)
 
 
-_RULES: dict[type[Policy], Callable[[Any, Bandit, float, Numbers], Iterator[Bound]]] = {
+RULES: dict[type[Policy], Callable[[Any, Bandit, float, Numbers], Iterator[Bound]]] = {
     UCB: _ucb,
     FixedDeltaUCB: _fixed_delta,
     ExploreThenCommit: _explore_then_commit,

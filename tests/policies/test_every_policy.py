@@ -70,8 +70,9 @@ def test_ties_are_fair(policy):
         assert_shares(selections(policy, state, np.array([1, 0, 0, 1], bool)), [0.5, 0, 0, 0.5])
 
 
-def test_a_nan_reward_gives_no_arm(policy):
-    state = fed(policy, 4, [(0, 1.0), (1, np.nan)], horizon=100)
+def test_a_nan_in_the_state_gives_no_arm(policy):
+    state = fed(policy, 4, [(arm, 1.0) for arm in range(4)], horizon=100)
+    state = jax.tree.map(lambda x: x * np.nan if x.dtype == np.float32 else x, state)
     assert set(selections(policy, state, np.ones(4, bool))) == {-1}
 
 

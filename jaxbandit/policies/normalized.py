@@ -1,0 +1,119 @@
+"""Any policy, on rewards whose scale is not known."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxbandit.errors import InputError
+from jaxbandit.policies.policy import UNIT, Estimates, Policy
+from jaxbandit.random.polynomials import rounded
+
+
+class Scale(NamedTuple):
+    """Of the rewards of all arms together."""
+
+    count: jax.Array  # [] int32
+    mean: jax.Array
+    variance: jax.Array
+    least: jax.Array
+    most: jax.Array
+
+
+class Scaled(NamedTuple):
+    inner: Any
+    rewards: Scale
+
+
+class Normalized(Policy):
+    """`policy`, shown rewards with mean 0 and standard deviation 1, or in [0, 1] if it expects so.
+
+    A policy that keeps sums of rewards keeps them raw, and sees all of them on today's scale, so a
+    poor early guess does no lasting harm. Any other gets each reward on the scale of its moment.
+    The mean and the deviation forget as fast as the policy does.
+    """
+
+    policy: Policy
+
+    def init(self, num_arms: int, horizon: ArrayLike | None = None) -> Scaled:
+        nothing = Scale(jnp.int32(0), *jnp.zeros(4, np.float32))
+        return Scaled(self.policy.init(num_arms, horizon), nothing)
+
+    def select(self, key: jax.Array, state: Scaled, mask: ArrayLike | None = None) -> jax.Array:
+        return self.policy.select(key, self.shown(state), mask)
+
+    def update(
+        self, state: Scaled, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
+    ) -> Scaled:
+        reward = jnp.asarray(reward, np.float32)
+        seen, real = _with_reward(state.rewards, reward, self.memory), jnp.asarray(arm) >= 0
+        shift, scale = self._units(seen)
+        if self.policy.rescaled(state.inner, shift, scale) is None:
+            reward = ((reward - shift) / scale).clip(*self.policy.reward_range)
+        inner = self.policy.update(state.inner, arm, reward, *([] if prob is None else [prob]))
+        return Scaled(inner, jax.tree.map(lambda *x: jnp.where(real, *x), seen, state.rewards))
+
+    def shown(self, state: Scaled) -> Any:
+        """The inner policy's state, as it sees it."""
+        shift, scale = self._units(state.rewards)
+        if (shown := self.policy.rescaled(state.inner, shift, scale)) is None:
+            return state.inner
+        if self._is_unit or (estimates := self.policy.estimates(shown)) is None:
+            return shown
+        # One steady arm can make the deviation fade, and the others would never be tried again.
+        spread = jnp.nan_to_num(jnp.std(estimates.value, ddof=1, where=estimates.count > 0))
+        return self.policy.rescaled(state.inner, shift, scale * jnp.maximum(spread, 1))
+
+    def probs(self, state: Scaled, mask: ArrayLike | None = None) -> jax.Array:
+        return self.policy.probs(self.shown(state), mask)
+
+    def recommend(self, state: Scaled, mask: ArrayLike | None = None) -> jax.Array:
+        return self.policy.recommend(self.shown(state), mask)
+
+    def estimates(self, state: Scaled) -> Estimates | None:
+        return self.policy.estimates(self.shown(state))
+
+    @property
+    def memory(self) -> Any:
+        return self.policy.memory
+
+    @property
+    def needs_prob(self) -> bool:
+        return self.policy.needs_prob
+
+    def check(self) -> None:
+        if not isinstance(self.policy, Policy):
+            raise InputError(f"Normalized needs a policy, such as UCB(), not {self.policy!r}.")
+
+    def check_one_value_each(self) -> None:
+        self.policy._check_single()
+
+    @property
+    def _is_unit(self) -> bool:
+        return UNIT in (self.policy.reward_range, getattr(self.policy, "tuned_for", None))
+
+    def _units(self, rewards: Scale) -> tuple[jax.Array, jax.Array]:
+        """While all rewards are equal, they count as the middle of the range."""
+        if self._is_unit:
+            shift, scale = rewards.least, rewards.most - rewards.least
+            size = jnp.where(shift == 0, 1, abs(shift))
+            return jnp.where(scale > 0, shift, shift - size), jnp.where(scale > 0, scale, 2 * size)
+        return rewards.mean, jnp.where(rewards.variance > 0, jnp.sqrt(rewards.variance), 1)
+
+
+def _with_reward(seen: Scale, reward: jax.Array, memory: Any) -> Scale:
+    """Welford's update, which becomes a moving average once the memory is full."""
+    count, first = jnp.minimum(seen.count, 2**31 - 2) + 1, seen.count == 0
+    weight = 1 / count.astype(np.float32)
+    if memory is not None:
+        weight = jnp.maximum(weight, 2 / (jnp.asarray(memory, np.float32) + 1))
+    step = rounded(weight * (reward - seen.mean))
+    return Scale(
+        count,
+        seen.mean + step,
+        (1 - weight) * (seen.variance + step * (reward - seen.mean)),
+        jnp.where(first, reward, jnp.minimum(seen.least, reward)),
+        jnp.where(first, reward, jnp.maximum(seen.most, reward)),
+    )

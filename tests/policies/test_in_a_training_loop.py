@@ -1,0 +1,225 @@
+"""What a policy offers to someone else's jit, scan and vmap."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.experimental import checkify
+from support import BUILT_IN, Noisy, assert_shares, fed, python, selections
+
+import jaxbandit as jb
+from jaxbandit.policies.guards import count_arms
+
+KEY = jax.random.key(0)
+POLICIES = BUILT_IN | {"own": Noisy(), "normalized exp3": jb.Normalized(jb.Exp3())}
+FEW = ["ucb", "exp3", "sliding-window-ucb", "gradient-bandit", "normalized", "own"]
+PULLS = [(0, 1.0), (1, 0.0), (2, 1.0), (3, 0.0), (0, 0.0), (1, 1.0), (2, 0.0), (3, 0.25)]
+MASK = np.array([True, False, True, True])
+
+
+@pytest.fixture(
+    scope="module",
+    params=[k if k in FEW else pytest.param(k, marks=pytest.mark.slow) for k in POLICIES],
+)
+def policy(request):
+    return POLICIES[request.param]
+
+
+def assert_same(state, other):
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, 1e-5, 1e-6, strict=True), state, other
+    )
+
+
+def test_probs_are_the_frequencies_of_select(policy):
+    probs = jax.jit(type(policy).probs)
+    is_estimate = type(policy).probs is jb.Policy.probs
+    for pulls, mask in ((PULLS[:2], np.ones(4, bool)), (PULLS, np.ones(4, bool)), (PULLS, MASK)):
+        state = fed(policy, 4, pulls, 100)
+        chances = np.asarray(probs(policy, state, mask), np.float64)
+        assert chances.sum() == pytest.approx(1, abs=1e-6)
+        # Far fewer draws than the estimate has, so that its own error does not count.
+        arms = selections(policy, state, mask)[-1500 if is_estimate else 0 :]
+        assert_shares(arms, chances / chances.sum())
+    assert not probs(policy, state, np.zeros(4, bool)).any()
+
+
+def test_probs_worked_out_by_hand():
+    def probs(policy, pulls=PULLS, mask=None):
+        return policy.probs(fed(policy, 4, pulls), mask).tolist()
+
+    assert probs(jb.UCB()) == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0])
+    assert probs(jb.UCB(ties="first"), mask=np.array([0, 1, 1, 1], bool)) == [0, 1, 0, 0]
+    assert probs(jb.EpsilonGreedy(0.3), mask=MASK) == pytest.approx([0.45, 0, 0.45, 0.1])
+    weight = np.exp(-2 * 0.375**2 * 2 / 0.5**2)
+    assert probs(jb.SoftElim(0.5)) == pytest.approx(np.array([1, 1, 1, weight]) / (3 + weight))
+    # Beta(2, 1) beats three uniform draws with chance 2/5.
+    assert probs(jb.BetaThompson(), PULLS[:1]) == pytest.approx([0.4, 0.2, 0.2, 0.2], abs=0.016)
+
+
+def test_a_batch_spreads_over_untried_arms(policy):
+    batch = jax.jit(type(policy).select_batch, static_argnums=3)
+    fresh = policy.init(4, 100)
+    counts = np.bincount(batch(policy, KEY, fresh, 64, np.ones(4, bool)))
+    assert counts.sum() == 64
+    if policy.estimates(fresh) is not None:
+        assert counts.tolist() == [16] * 4
+        assert sorted(np.bincount(batch(policy, KEY, fresh, 64, MASK))) == [0, 21, 21, 22]
+    assert set(batch(policy, KEY, fresh, 64, np.zeros(4, bool)).tolist()) == {-1}
+
+
+@pytest.mark.parametrize("policy", [jb.UCB(), jb.Exp3(0.3), jb.EpsilonGreedy(0.5, 0)], ids=repr)
+def test_each_entry_of_a_batch_has_the_chances_of_select(policy):
+    state = fed(policy, 4, [(0, 0.5)])
+    arms = jax.vmap(lambda key: policy.select_batch(key, state, 5))(jax.random.split(KEY, 20_000))
+    for entry in (0, 4):
+        assert_shares(arms[:, entry], policy.probs(state))
+
+
+def test_a_batch_of_updates_is_its_valid_ones_in_turn(policy):
+    arms, valid = np.array([[0, 1, 99], [1, 3, 0]]), np.array([[1, 1, 0], [1, 0, 1]], bool)
+    rewards, probs = np.array([[1, 0, np.nan], [0.5, 1, 0]]), np.array([[0.2, 0.5, 0], [0.1, 1, 1]])
+    update = jax.jit(type(policy).update)
+    state = one_by_one = policy.init(4, 100)
+    for pull in zip(arms[valid], rewards[valid], probs[valid], strict=True):
+        one_by_one = update(policy, one_by_one, *pull)
+    checked = jax.jit(checkify.checkify(type(policy).update_batch))
+    error, together = checked(policy, state, arms, rewards, valid, probs)
+    assert error.get() is None
+    assert_same(together, one_by_one)
+    without = policy.update_batch(state, np.uint8(arms), rewards, valid)
+    assert_same(without, fed(policy, 4, zip(arms[valid], rewards[valid], strict=True), 100))
+
+
+def test_recommend_is_the_arm_that_has_paid_best(policy):
+    recommend = jax.jit(type(policy).recommend)
+    state = fed(policy, 4, [(0, 0.0), (1, 1.0), (2, 0.75), (3, 0.0)] * 8, 100)
+    masks = np.ones(4, bool), MASK, np.zeros(4, bool)
+    assert [recommend(policy, state, mask) for mask in masks] == [1, 2, -1]
+
+
+def test_recommend_neither_explores_nor_takes_an_untried_arm():
+    state = fed(jb.UCB(), 3, [(2, -1.0)] * 9 + [(1, -1.2)])
+    assert (jb.UCB().recommend(state), jb.UCB().select(KEY, state)) == (2, 0)
+    assert jb.UCB().recommend(fed(jb.UCB(), 3, [(0, 1.0), (2, 1.0), (2, 1.0)])) == 2
+    assert jb.UCB().recommend(jb.UCB().init(3)) == 0
+
+
+def test_a_bad_pull_changes_nothing_and_checkify_names_it(policy):
+    state = fed(policy, 4, PULLS, 100)
+    checked = jax.jit(checkify.checkify(lambda arm, reward: policy.update(state, arm, reward)))
+    for arm, reward, cause in (
+        (4, 1.0, "arm out of range: arms are 0 to 3"),
+        (-2, 1.0, "arm out of range"),
+        (1, np.nan, "NaN or infinite reward"),
+        (1, -np.inf, "NaN or infinite reward"),
+        (-1, np.nan, None),
+    ):
+        error, after = checked(arm, reward)
+        assert cause in error.get() if cause else error.get() is None
+        jax.tree.map(np.testing.assert_array_equal, after, state)
+
+
+def test_checkify_names_the_cause_from_inside_scan_and_vmap():
+    def cause(policy, masks, reward):
+        def step(state, mask):
+            return policy.update(state, policy.select(KEY, state, mask), reward), None
+
+        runs = jax.vmap(lambda masks: jax.lax.scan(step, policy.init(2), masks))
+        return jax.jit(checkify.checkify(runs))(masks)[0].get()
+
+    masks = np.ones((3, 5, 2), bool)
+    assert cause(jb.UCB(), masks, 1.0) is None
+    assert "needs rewards from 0 to 1" in cause(jb.Exp3(), masks, 7.0)
+    assert "score is NaN" in cause(jax.tree.map(lambda x: x * np.nan, jb.UCB()), masks, 1.0)
+    masks[2, 3] = False
+    assert "mask allows none" in cause(jb.UCB(), masks, 1.0)
+
+
+def test_the_checks_have_no_effect_that_would_slow_a_users_jit():
+    def step(state):
+        return jb.UCB().update(state, jb.UCB().select(KEY, state, MASK), 1.0)
+
+    assert not jax.make_jaxpr(step)(jb.UCB().init(4)).effects
+
+
+def test_the_number_of_arms_is_never_mistaken():
+    class Two(NamedTuple):
+        weights: jax.Array
+
+    class Blind(Noisy):
+        def init(self, num_arms, horizon=None):
+            return Two(jnp.zeros(2))
+
+    assert count_arms(Blind(), Blind().init(5)) is None
+    assert count_arms(jb.SlidingWindowUCB(5), jb.SlidingWindowUCB(5).init(4)) == 4
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_state_keeps_its_types_through_a_scan(policy, x64):
+    def step(state, key, dtype):
+        arms = policy.select_batch(key, state, 3, MASK)
+        state = policy.update_batch(state, arms, jnp.ones(3, dtype), arms > 0, jnp.ones(3))
+        state = policy.update(state, arms[0], jnp.ones((), dtype))
+        return state, (arms, policy.recommend(state), policy.probs(state))
+
+    with jax.enable_x64(x64):
+        state = policy.init(4, 100)
+        for key, dtype in ((KEY, jnp.bfloat16), (jax.random.PRNGKey(0), int), (KEY, float)):
+            after, outputs = jax.eval_shape(lambda s, k, dtype=dtype: step(s, k, dtype), state, key)
+            assert after == jax.eval_shape(lambda state: state, state)
+            assert [x.dtype for x in outputs] == [np.int32, np.int32, np.float32]
+
+
+@pytest.mark.slow
+def test_states_survive_orbax_and_flax():
+    code = """
+        import tempfile, flax.serialization as flax, orbax.checkpoint as ocp
+        import jax, numpy as np, optax, jaxbandit as jb
+        from support import BUILT_IN, fed
+        policies = BUILT_IN | {"adam": jb.GradientBandit(optax.adam(0.1))}
+        fresh = {name: policy.init(3, 100) for name, policy in policies.items()}
+        states = {name: fed(p, 3, [(0, 1.0), (2, 0.5)], 100) for name, p in policies.items()}
+        with tempfile.TemporaryDirectory() as folder, ocp.StandardCheckpointer() as saver:
+            saver.save(f"{folder}/states", states)
+            saver.wait_until_finished()
+            restored = saver.restore(f"{folder}/states", fresh)
+        for back in restored, flax.from_bytes(fresh, flax.to_bytes(states)):
+            jax.tree.map(lambda *x: np.testing.assert_array_equal(*x, strict=True), back, states)
+            for name, policy in policies.items():
+                after = (policy.update(each[name], 1, 1.0) for each in (back, states))
+                jax.tree.map(np.testing.assert_array_equal, *after)
+                assert policy.select(jax.random.key(0), back[name]) >= 0
+        """
+    python(code, cwd=Path(__file__).parents[1])
+
+
+def test_a_policy_loads_nothing_that_it_does_not_need():
+    code = """
+        import sys, jax, jaxbandit as jb
+        jb.UCB().select(jax.random.key(0), jb.UCB().init(2))
+        print({"optax", "scipy", "rich", "llvmlite", "jaxbandit.engines"} & set(sys.modules))
+        """
+    assert python(code).strip() == "set()"
+    assert Path(jb.__file__).with_name("py.typed").exists()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda p, s: p.update(s, np.arange(2), np.ones(2)), "use update_batch"),
+        (lambda p, s: p.update(s, 0.5, 1), "integer arm"),
+        (lambda p, s: p.update_batch(s, [0, 1], [1.0]), r"arms \(2,\), rewards \(1,\)"),
+        (lambda p, s: jax.jit(p.select_batch)(KEY, s, 4), "n sets a shape"),
+        (lambda p, s: jb.Normalized(jb.UCB), "needs a policy"),
+        (lambda p, s: jb.GradientBandit(0.1), "learning_rate="),
+        (lambda p, s: jb.GradientBandit("adm"), "adam"),
+        (lambda p, s: jb.SoftElim(0), "w must be above 0"),
+    ],
+)
+def test_mistakes_that_tracing_can_see_are_refused(call, message):
+    with pytest.raises(jb.InputError, match=message):
+        call(jb.UCB(), jb.UCB().init(2))
