@@ -131,6 +131,25 @@ def importing(horizon: int, turns: int) -> None:
         print(f"After import jax, {statement} takes {seconds:.3f} s")
 
 
+def leaping(horizon: int, turns: int) -> None:
+    policy, bandit, *_, fused_runs = WORKLOADS["ucb-10"]
+
+    def seconds(engine: str, horizon: int, runs: int) -> float:
+        started = time.perf_counter()
+        jb.simulate(policy, bandit, horizon=horizon, runs=runs, engine=engine)
+        return time.perf_counter() - started
+
+    # Stepping 256 runs to the end would take a quarter of an hour, at this same rate.
+    far, near = horizon * 10**5, fused_runs * horizon // 256
+    cases = ("fused", near), ("leap", far), ("leap", 1000 * far)
+    times = np.array([[seconds(*case, 256) for case in cases] for _ in range(1 + min(turns, 3))])[
+        1:
+    ].T
+    print(f"256 runs of ucb-10. Leaping to {far:.0e} takes {np.median(times[1]):.1f} s")
+    print(f"  its rate over fused's {ratio(list(far / times[1]), list(near / times[0]))}")
+    print(f"  time to {1000 * far:.0e} over that {ratio(list(times[2]), list(times[1]))}")
+
+
 def first_call(horizon: int, turns: int) -> None:
     policy, bandit, simulate = jb.UCB(), WORKLOADS["ucb-10"].bandit, jb.simulate
     for call in ("First", "Second"):
@@ -176,7 +195,7 @@ def scale(horizon: int, turns: int) -> None:
             print(f"  {cells:,} x {runs:,} runs: {seconds:.1f} s, peak memory {peak:.0f} MB")
 
 
-_PARTS = one_core, all_cores, training_loop, importing, first_call, memory, sweeps, scale
+_PARTS = one_core, all_cores, training_loop, importing, leaping, first_call, memory, sweeps, scale
 PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":

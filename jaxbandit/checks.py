@@ -16,6 +16,7 @@ from jaxbandit.errors import InputError, suggest
 
 MAX_ARMS = 100_000
 MAX_HORIZON = 2**31 - 1  # pulls are counted in int32
+MAX_LEAP_HORIZON = 10**15  # float64 counts them exactly
 MAX_RUNS = 10**9
 LAST_RUN = 2**32 - 1  # a run's number is one word of its key
 MAX_SEED = 2**64 - 1

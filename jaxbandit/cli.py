@@ -54,7 +54,7 @@ def run(
         Path | None, typer.Option(help="The result folder. By default results/<the file's name>.")
     ] = None,
     engine: Annotated[
-        str | None, typer.Option(help="auto, fused or scan, in place of the file's.")
+        str | None, typer.Option(help="auto, fused, scan or leap, in place of the file's.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Overwrite another experiment's results.")

@@ -4,7 +4,6 @@ from typing import Any
 
 import jax
 
-from jaxbandit import checks
 from jaxbandit.engines.engine import Engine, Unsupported
 from jaxbandit.engines.hardware import default_device, is_nvidia, mention_idle_card
 from jaxbandit.engines.round import Params
@@ -36,7 +35,6 @@ def open_engine(name: str, traced: TracedRound, runs: int, one_block: bool = Fal
 
 def choose_engine(name: str, traced: TracedRound, runs: int, params: Params) -> tuple[Engine, str]:
     """The engine, and the reason if `auto` had to fall back to scan. `params` are one run's."""
-    checks.one_of("engine", name, ("auto", *ENGINES))
     mention_idle_card()
     device = default_device()
     try:

@@ -32,11 +32,15 @@ def replay(file: Path, run: int, to: Path, policies: Sequence[str], at: Sequence
             names = ("horizon", "seed", "delay", "batch")
             settings: dict[str, Any] = {name: getattr(cell.settings, name) for name in names}
             with users_code("Replaying"):
-                ax = page.add_subplot(len(points), 1, row)
-                style.make_room(plot_run(cell.policy, cell.bandit, run=run, ax=ax, **settings))
+                ax, problem = page.add_subplot(len(points), 1, row), (cell.policy, cell.bandit)
                 result = simulate(
-                    cell.policy, cell.bandit, runs=1, first_run=run, engine=plan.engine, **settings
+                    *problem, runs=1, first_run=run, engine=plan.grid.engine, **settings
                 )
+                if result.engine == "leap":  # which never sees single rounds
+                    result.plot(ax).set_xscale("log")
+                else:
+                    plot_run(*problem, run=run, ax=ax, **settings)
+                style.make_room(ax)
             setting = "".join(f", {name} = {value}" for name, value in point.setting.items())
             lines.append(
                 f"{point.policy} on {point.bandit}{setting}: regret "

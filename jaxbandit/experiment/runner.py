@@ -18,9 +18,9 @@ _WAIT_SECONDS = 30 * 24 * 3600
 
 def prepare_study(path: Path, engine: str | None, shard: Shard) -> Study:
     """Everything checked and compiled, and nothing run."""
-    plan = read_experiment(path)
+    plan = read_experiment(path, engine)
     with located(str(path)), users_code("Compiling the policies"):
-        return Study(plan.grid, engine or plan.engine, shard, plan.is_sweep, plan.source)
+        return Study(plan.grid, shard, plan.is_sweep, plan.source)
 
 
 def parse_shard(text: str) -> Shard:

@@ -25,11 +25,11 @@ _TOML_HINT = "Write numbers as 10_000 or 0.5, put text in quotes, and double a b
 class Experiment:
     grid: Grid
     is_sweep: bool
-    engine: str
     source: str
 
 
-def read_experiment(path: Path) -> Experiment:
+def read_experiment(path: Path, engine: str | None = None) -> Experiment:
+    """`engine` overrides the file's."""
     source = _read_text(path)
     with located(str(path)):
         try:
@@ -42,13 +42,14 @@ def read_experiment(path: Path) -> Experiment:
         _check_known(top, _TOP_LEVEL)
         arms = _labelled(top.pop("bandit", None), bandits.Bandit, path.parent)
         policies = _labelled(top.pop("policy", None), Policy, path.parent)
-        engine, settings = top.pop("engine", "auto"), _varied(top)
+        written, settings = top.pop("engine", "auto"), _varied(top)
         is_sweep = len(arms) > 1 or is_varied(
             [*settings.values(), *arms.values(), *policies.values()]
         )
         _check_given(kinds.parameters(make_settings), settings)
         defaults = {"keep": 0} if is_sweep else {}
-        return Experiment(Grid(policies, arms, defaults | settings), is_sweep, engine, source)
+        grid = Grid(policies, arms, defaults | settings, engine or written)
+        return Experiment(grid, is_sweep, source)
 
 
 def _read_text(path: Path) -> str:

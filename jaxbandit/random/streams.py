@@ -9,7 +9,7 @@ import numpy as np
 from jaxbandit import checks
 from jaxbandit.random.threefry import Words, threefry
 
-_TAPE_STREAM, _POLICY_STREAM = np.uint32(0), np.uint32(1)
+_TAPE_STREAM, _POLICY_STREAM, _LEAP_TAPE_STREAM, _LEAP_TIES_STREAM = np.arange(4, dtype=np.uint32)
 
 
 class Run(NamedTuple):
@@ -33,6 +33,13 @@ def start_run(seed: Words, number: Any) -> Run:
     number = jnp.asarray(number, np.uint32)
     tape_key, policy_key = (threefry(seed, (number, s)) for s in (_TAPE_STREAM, _POLICY_STREAM))
     return Run(number, tape_key, policy_key)
+
+
+def leap_keys(seed: Words, numbers: Any) -> tuple[Words, Words]:
+    """Of the leap engine's own tape, and of its ties."""
+    return threefry(seed, (numbers, _LEAP_TAPE_STREAM)), threefry(
+        seed, (numbers, _LEAP_TIES_STREAM)
+    )
 
 
 def tape_bits(run: Run, arm: jax.Array, position: jax.Array) -> Words:

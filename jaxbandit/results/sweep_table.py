@@ -31,7 +31,16 @@ def whole(data: "Dataset") -> "Dataset":
 
 
 def _is_selection(data: Any) -> bool:
-    needed = {*_COLUMNS, "cell", "mean_regret", "stderr", "fallback", "quantiles", "wrong_share"}
+    needed = {
+        *_COLUMNS,
+        "cell",
+        "mean_regret",
+        "stderr",
+        "engine",
+        "fallback",
+        "quantiles",
+        "wrong_share",
+    }
     if "varied" not in getattr(data, "attrs", ()) or not needed <= {
         *getattr(data, "data_vars", ())
     }:
@@ -122,7 +131,8 @@ def tabulate_sweep(data: "Dataset", rows: int | None = _ROWS_SHOWN) -> str:
     if rows is not None and len(body) > rows:
         lines.append(f"... and {table.count(len(body) - rows, 'more row')}")
     reasons = sorted(set(data.fallback.values.flat) - {""})
-    return "\n".join(lines + [f"Some cells ran on scan, not fused: {why}." for why in reasons])
+    lines += [f"Some cells ran on scan, not fused: {why}." for why in reasons]
+    return "\n".join(lines + [table.OWN_TAPE] * ("leap" in data.engine.values))
 
 
 def sweep_csv(data: "Dataset") -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from jaxbandit.results.result import Result
 
 _ARMS_SHOWN = 10
+OWN_TAPE = "The leap engine plays its own tape, with the law of the others' but not their rewards."
 TAIL_HEADINGS = ["99th pct", "wrong arm", "worst run"]
 SETTINGS = ("horizon", "runs", "seed", "first_run", "delay", "batch")
 
@@ -28,7 +29,7 @@ def result_text(result: "Result") -> str:
         f"mean pulls    {_pulls(result)}",
         f"engine        {result.engine} on {result.device}, {_speed(result)} rounds a second",
     ]
-    return "\n".join(lines + _fallback("This", result))
+    return "\n".join(lines + _fallback("This", result) + _own_tape([result]))
 
 
 def comparison_rows(results: Mapping[str, "Result"]) -> list[list[str]]:
@@ -50,7 +51,7 @@ def comparison_text(results: Mapping[str, "Result"]) -> str:
     if first["arm_names"]:
         lines += ["", *(f"mean pulls of {label}: {_pulls(r)}" for label, r in results.items())]
     notes = [note for label, result in results.items() for note in _fallback(label, result)]
-    return "\n".join(lines + notes)
+    return "\n".join(lines + notes + _own_tape(results.values()))
 
 
 def summary_csv(results: Mapping[str, "Result"]) -> str:
@@ -156,6 +157,10 @@ def _speed(result: "Result") -> str:
 
 def _fallback(subject: str, result: "Result") -> list[str]:
     return [f"{subject} ran on scan, not fused: {result.fallback}."] if result.fallback else []
+
+
+def _own_tape(results: Iterable["Result"]) -> list[str]:
+    return [OWN_TAPE] if any(result.engine == "leap" for result in results) else []
 
 
 def _as_text(cell: Any) -> Any:

@@ -52,7 +52,7 @@ class Piece(NamedTuple):
 def blank_piece(runs: int, kept: int, points: int, arms: int) -> Piece:
     """Room for that many runs, with none of them counted yet."""
     tally = Tally(0, np.zeros((points, PULLS + arms)))
-    return Piece(tally, np.empty(runs), np.empty((kept, points)), np.empty((kept, arms), np.int32))
+    return Piece(tally, np.empty(runs), np.empty((kept, points)), np.empty((kept, arms), np.int64))
 
 
 def place(whole: Piece, part: Piece, start: int, step: int = 1) -> None:

@@ -9,15 +9,19 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 from jaxbandit.results.tally import Piece
 from jaxbandit.results.work import Work
-from jaxbandit.simulation.block import Block, Segment
-from jaxbandit.simulation.job import Job
+from jaxbandit.simulation.block import Segment
+from jaxbandit.simulation.job import BaseJob
 from jaxbandit.simulation.progress import Progress
 
 Take = Callable[[Segment, Piece], None]
 
 
 def drive(
-    job: Job, wanted: Iterable[Segment], take: Take, progress: Progress, work: Work | None = None
+    job: BaseJob,
+    wanted: Iterable[Segment],
+    take: Take,
+    progress: Progress,
+    work: Work | None = None,
 ) -> None:
     """Play these runs, and hand them to `take` in order, so that timing changes no last digit.
 
@@ -68,7 +72,7 @@ def blocks(wanted: Iterable[Segment], capacity: int) -> Iterator[list[Segment]]:
 
 
 def _play(
-    job: Job,
+    job: BaseJob,
     segments: list[Segment],
     progress: Progress,
     work: Work | None,
@@ -76,7 +80,7 @@ def _play(
 ) -> list[Piece]:
     if stopped.is_set():
         raise CancelledError
-    block, saved = Block(job, segments), time.monotonic()
+    block, saved = job.block(segments), time.monotonic()
     if work and (snapshot := work.snapshot(_name(job, segments))):
         block.restore(snapshot)
         progress.skip(block.t * block.count)
@@ -90,6 +94,6 @@ def _play(
     return block.pieces()
 
 
-def _name(job: Job, segments: list[Segment]) -> str:
+def _name(job: BaseJob, segments: list[Segment]) -> str:
     listed = [(job.keys[cell], runs[0], len(runs), runs.step) for cell, runs in segments]
     return hashlib.sha256(str(listed).encode()).hexdigest()

@@ -14,7 +14,7 @@ from jaxbandit.component import WHOLE, Component, brief
 from jaxbandit.errors import InputError, located
 from jaxbandit.results.dataset import RESERVED
 from jaxbandit.results.sweep_table import texts_of
-from jaxbandit.simulation.job import Cell, checked_cell
+from jaxbandit.simulation.routing import ENGINE_CHOICES, checked_cell, make_cell
 from jaxbandit.simulation.settings import Settings, checked_rounds, make_settings
 from jaxbandit.varying import MAX_CELLS, Deferred, Vary, is_varied
 
@@ -25,21 +25,26 @@ class Point(NamedTuple):
     policy: str
     bandit: str
     setting: dict[str, str]  # the value on each axis that touches this policy and bandit
-    cell: Cell
+    cell: Any
 
 
 class Grid:
     """`points` are the distinct cells. `index` picks one for each policy, bandit and value."""
 
     def __init__(
-        self, policies: Mapping[str, Any], bandits: Mapping[str, Any], settings: dict[str, Any]
+        self,
+        policies: Mapping[str, Any],
+        bandits: Mapping[str, Any],
+        settings: dict[str, Any],
+        engine: str,
     ) -> None:
         for name, value in settings.items():
             if is_varied(value) and name not in _VARIABLE_SETTINGS:
                 raise InputError(
                     f"{name} cannot be varied, unlike {', '.join(_VARIABLE_SETTINGS)}."
                 )
-        self.policies, self.bandits = list(policies), list(bandits)
+        checks.one_of("engine", engine, ENGINE_CHOICES)
+        self.policies, self.bandits, self.engine = list(policies), list(bandits), engine
         self.axes: dict[str, list[Any]] = {}
         self._names: dict[Vary, str] = {}
         self._sharers: dict[str, tuple[str, list[str]]] = {}  # an axis's role and labels
@@ -100,7 +105,7 @@ class Grid:
             texts = {name: self.texts[name][k] for name, k in chosen.items()}
             with located(", ".join(map(" = ".join, texts.items()))):
                 parts = [self._filled(template, chosen, setting) for template in templates]
-                cell = Cell(*parts) if names else checked_cell(*parts)
+                cell = (make_cell if names else checked_cell)(*parts, engine=self.engine)
             self.points.append(Point(labels[0], labels[1], texts, cell))
         shape = [len(values) if name in names else 1 for name, values in self.axes.items()]
         return np.arange(first, len(self.points)).reshape(shape)
@@ -125,7 +130,7 @@ class _Template(NamedTuple):
 
 def _up_to_each_horizon(horizon: int, checkpoints: Any = None, **others: Any) -> Settings:
     """Horizons have no default checkpoints in common, so each gets just those listed that fit."""
-    listed = checked_rounds([] if checkpoints is None else checkpoints, checks.MAX_HORIZON)
+    listed = checked_rounds([] if checkpoints is None else checkpoints, checks.MAX_LEAP_HORIZON)
     return make_settings(horizon, checkpoints=[t for t in listed if t <= horizon], **others)
 
 

@@ -1,5 +1,6 @@
 """Cells that share one compiled round: checked and compiled, but not yet run."""
 
+import abc
 import functools
 import hashlib
 import importlib.metadata
@@ -12,14 +13,15 @@ import jax
 import numpy as np
 
 from jaxbandit.bandits import Bandit
-from jaxbandit.component import check_argument
 from jaxbandit.engines.choice import choose_engine, open_engine
 from jaxbandit.engines.feedback import make_feedback
 from jaxbandit.engines.hardware import default_device
 from jaxbandit.engines.round import Carry, Params, make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
 from jaxbandit.policies import Policy
+from jaxbandit.simulation.block import Block, Segment
 from jaxbandit.simulation.settings import Settings
+from jaxbandit.simulation.stepping import SteppingBlock
 
 
 class Cell:
@@ -45,20 +47,45 @@ class Cell:
         return self.layout, self.ends, *(x.dtype for x in self.leaves[0]), *shapes, *later
 
 
-def checked_cell(policy: Any, bandit: Any, settings: Settings) -> Cell:
-    check_argument(policy, Policy)
-    check_argument(bandit, Bandit)
-    return Cell(policy, bandit, settings)
+class BaseJob(abc.ABC):
+    """What the driver needs of a job on any engine."""
+
+    engine: Any
+    capacity: int  # runs in a block, without padding
+    experiments: list[dict[str, Any]]
+    fallback = ""
+    _rounding: Any = None
+
+    def __init__(self, cells: Sequence[Any]) -> None:
+        self.cells, self.settings = cells, cells[0].settings
+        self.num_arms = cells[0].bandit.num_arms
+
+    @abc.abstractmethod
+    def block(self, segments: Sequence[Segment]) -> Block: ...
+
+    def resize(self, capacity: int) -> None:
+        """Cut blocks as an earlier process did, whatever cores and devices it had."""
+        self.capacity = capacity
+
+    @functools.cached_property
+    def keys(self) -> list[str]:
+        """Equal only where a cell's runs are sure to come out the same, to the last bit."""
+        machinery = [_machinery(), self.engine.name, self.engine.device, self._rounding]
+        keys = []
+        for experiment in self.experiments:
+            text = json.dumps([experiment | {"runs": None}, machinery])
+            keys.append(hashlib.sha256(text.encode()).hexdigest())
+        return keys
 
 
-class Job:
+class Job(BaseJob):
     """The numbers in which its cells differ become arguments that differ by run."""
 
     def __init__(
         self, cells: Sequence[Cell], engine: str, runs: int, codes: dict[Any, str] | None = None
     ) -> None:
-        self.cells, self.settings, self.ends = cells, cells[0].settings, cells[0].ends
-        self.num_arms = cells[0].bandit.num_arms
+        super().__init__(cells)
+        self.ends = cells[0].ends
         columns = [
             list(zip(*leaves, strict=True))
             for leaves in zip(*(c.leaves for c in cells), strict=True)
@@ -76,16 +103,17 @@ class Job:
             self.traced = traced_round(one, swept, codes)
             self.engine, self.fallback = choose_engine(engine, self.traced, runs * len(cells), one)
             code = self.traced.fingerprint
-        self.capacity = self.engine.block_size  # runs in a block, without padding
+        self.capacity = self.engine.block_size
+        # XLA may round an argument that differs by run otherwise than one that does not.
+        self._rounding = swept if self.engine.name == "scan" else None
         self.home = default_device()  # a choice that the driver's threads would not inherit
         self._placed = [
             [None if s else self.engine.place(x, False) for x, s in zip(each, swept, strict=True)]
             for each in self._leaves
         ]
-        self.experiments = [_experiment(cell, code) for cell in cells]
+        self.experiments = [describe_experiment(cell, code) for cell in cells]
 
     def resize(self, capacity: int) -> None:
-        """Cut blocks as an earlier process did, whatever cores and devices it had."""
         if capacity != self.capacity:
             with standard_settings():
                 self.engine = open_engine(self.engine.name, self.traced, capacity, one_block=True)
@@ -112,24 +140,15 @@ class Job:
             return None
         return self._gaps[stretch].take(cells if cells[0] != cells[-1] else cells[:1], -1)
 
-    @functools.cached_property
-    def keys(self) -> list[str]:
-        """Equal only where a cell's runs are sure to come out the same, to the last bit."""
-        # XLA may round an argument that differs by run otherwise than one that does not.
-        swept = self.traced.swept if self.engine.name == "scan" else None
-        machinery = [_machinery(), self.engine.name, self.engine.device, swept]
-        keys = []
-        for experiment in self.experiments:
-            text = json.dumps([experiment | {"runs": None}, machinery])
-            keys.append(hashlib.sha256(text.encode()).hexdigest())
-        return keys
+    def block(self, segments: Sequence[Segment]) -> Block:
+        return SteppingBlock(self, segments)
 
 
 def _differ(leaves: Sequence[np.ndarray]) -> bool:
     return len(leaves) > 1 and len({hash(leaf.tobytes()) for leaf in leaves}) > 1
 
 
-def _experiment(cell: Cell, code: str) -> dict[str, Any]:
+def describe_experiment(cell: Any, code: str) -> dict[str, Any]:
     """All that decides the numbers, which tells this experiment from any other."""
     return {
         "policy": cell.policy.describe(),
@@ -145,8 +164,8 @@ def _experiment(cell: Cell, code: str) -> dict[str, Any]:
 def _machinery() -> str:
     """The code that lies between a traced round and its saved numbers."""
     package = Path(__file__).parents[1]
-    patterns = ["engines/**/*", "simulation/block", "simulation/ledger", "simulation/*recorder",
-                "results/tally", "results/work"]  # fmt: skip
+    patterns = ["engines/**/*", "results/tally", "results/work"]
+    patterns += [f"simulation/{x}" for x in ("block", "stepping", "leaping", "ledger", "*recorder")]
     files = [file for pattern in patterns for file in sorted(package.glob(f"{pattern}.py"))]
     versions = [importlib.metadata.version(name) for name in ("jax", "jaxlib", "llvmlite")]
     return hashlib.sha256(

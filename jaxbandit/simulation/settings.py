@@ -34,7 +34,7 @@ class Settings:
 
     def check_memory(self, num_arms: int, num_policies: int) -> None:
         points = len(self.checkpoints)
-        size = 8 * (self.runs + points * num_arms + self.kept * points) + 4 * self.kept * num_arms
+        size = 8 * (self.runs + points * num_arms + self.kept * points) + 8 * self.kept * num_arms
         if size * num_policies > checks.MAX_RESULT_BYTES:
             raise InputError(
                 f"The results would take {size * num_policies / 1e9:,.0f} GB, and the limit is "
@@ -52,7 +52,7 @@ def make_settings(
     delay: Any = 0,
     batch: Any = 1,
 ) -> Settings:
-    horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
+    horizon = checks.whole("horizon", horizon, 1, checks.MAX_LEAP_HORIZON)
     numbers, feedback = checks.run_range(runs, first_run), make_feedback(delay, batch)
     return Settings(
         horizon=horizon,

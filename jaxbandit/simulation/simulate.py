@@ -12,9 +12,10 @@ from jaxbandit.results.result import Result
 from jaxbandit.results.tally import Piece, blank_piece, place
 from jaxbandit.simulation.block import Segment
 from jaxbandit.simulation.driver import drive
-from jaxbandit.simulation.job import Job, checked_cell
+from jaxbandit.simulation.job import BaseJob
 from jaxbandit.simulation.labels import by_label
 from jaxbandit.simulation.progress import Progress
+from jaxbandit.simulation.routing import checked_cell, make_job
 from jaxbandit.simulation.settings import Settings, make_settings
 
 
@@ -41,7 +42,8 @@ def simulate(
         keep: how many runs, from the first, keep their whole curve and their pulls.
         delay: how many further rounds are played before a reward reaches the policy.
         batch: rewards reach it this many at a time.
-        engine: "fused", "scan", or "auto" for the fastest that can run the problem.
+        engine: "fused", "scan", "leap", or "auto" for the fastest that can run the problem. "leap"
+            has a tape of its own, so "auto" takes it only past horizon 2^31 - 1.
         progress: show progress on standard error.
     """
     settings = make_settings(horizon, runs, seed, first_run, checkpoints, keep, delay, batch)
@@ -74,15 +76,16 @@ def _run(
 ) -> dict[str, Result]:
     """Whatever can be refused is refused before any work."""
     cells = {
-        label: checked_cell(p, bandit, settings) for label, p in by_label(policies, Policy).items()
+        label: checked_cell(p, bandit, settings, engine)
+        for label, p in by_label(policies, Policy).items()
     }
     settings.check_memory(bandit.num_arms, len(cells))
-    jobs = {label: Job([cell], engine, settings.runs) for label, cell in cells.items()}
+    jobs = {label: make_job([cell], engine, settings.runs) for label, cell in cells.items()}
     with Progress(len(jobs), len(jobs) * settings.runs * settings.horizon, shown) as progress:
         return {label: _result(job, progress) for label, job in jobs.items()}
 
 
-def _result(job: Job, progress: Progress) -> Result:
+def _result(job: BaseJob, progress: Progress) -> Result:
     settings = job.settings
     whole = blank_piece(settings.runs, settings.kept, len(settings.checkpoints), job.num_arms)
 

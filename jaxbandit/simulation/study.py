@@ -5,11 +5,8 @@ import contextlib
 import functools
 import itertools
 import shutil
-import time
 from pathlib import Path
 from typing import Any
-
-import jax
 
 from jaxbandit import checks
 from jaxbandit.errors import InputError, SimulationError
@@ -18,20 +15,19 @@ from jaxbandit.results.manifest import Manifest
 from jaxbandit.results.table import rough
 from jaxbandit.results.tally import PULLS, Piece
 from jaxbandit.results.work import Shard, Work
-from jaxbandit.simulation.block import Block, Segment
+from jaxbandit.simulation.block import Segment
 from jaxbandit.simulation.driver import blocks, drive
 from jaxbandit.simulation.grid import Grid, Point
-from jaxbandit.simulation.job import Job
+from jaxbandit.simulation.job import BaseJob
 from jaxbandit.simulation.progress import Progress, duration
+from jaxbandit.simulation.routing import make_job
 
 _BASE_BYTES = 4 * 10**8  # Python, JAX and the compilers
 _TRIAL_SECONDS = 0.3
 
 
 class Study:
-    def __init__(
-        self, grid: Grid, engine: str, shard: Shard, is_sweep: bool, source: str = ""
-    ) -> None:
+    def __init__(self, grid: Grid, shard: Shard, is_sweep: bool, source: str = "") -> None:
         self.grid, self.shard, self.is_sweep = grid, shard, is_sweep
         self.runs = shard.of(grid.points[0].cell.settings.numbers)
         if self.memory > checks.MAX_RESULT_BYTES:
@@ -44,7 +40,8 @@ class Study:
             groups[point.policy, point.bandit, point.cell.kind].append(number)
         self.jobs, cells, codes = [], {}, {}
         for numbers in groups.values():
-            job = Job([grid.points[n].cell for n in numbers], engine, max(len(self.runs), 1), codes)
+            own = [grid.points[n].cell for n in numbers]
+            job = make_job(own, grid.engine, max(len(self.runs), 1), codes)
             self.jobs.append(job)
             cells |= {n: _entry(grid.points[n], job, row) for row, n in enumerate(numbers)}
         axes = {"policy": grid.policies, "bandit": grid.bandits} | grid.coordinates
@@ -119,9 +116,9 @@ class Study:
         rates: dict[Any, float] = {}
         seconds = 0.0
         for job in self.jobs if self.runs else []:
-            if job.traced not in rates:
-                rates[job.traced] = self._trial_rate(job)
-            seconds += len(job.cells) * len(self.runs) * job.settings.horizon / rates[job.traced]
+            if (compiled := getattr(job, "traced", job)) not in rates:
+                rates[compiled] = self._trial_rate(job)
+            seconds += len(job.cells) * len(self.runs) * job.settings.horizon / rates[compiled]
         shape = " x ".join(f"{len(values):,} {name}" for name, values in self.manifest.axes.items())
         return "\n".join(
             [
@@ -134,7 +131,7 @@ class Study:
             ]
         )
 
-    def _run_job(self, job: Job, work: Work, progress: Progress) -> None:
+    def _run_job(self, job: BaseJob, work: Work, progress: Progress) -> None:
         wanted = {}
         for cell, key in enumerate(job.keys):
             if (done := work.done(key)) > len(self.runs):  # a tally cannot be cut back
@@ -160,18 +157,11 @@ class Study:
         work.write_note(name, None)
         work.commit(only_if_due=True)
 
-    def _trial_rate(self, job: Job) -> float:
+    def _trial_rate(self, job: BaseJob) -> float:
         wanted = (Segment(cell, self.runs) for cell in range(len(job.cells)))
         first = list(itertools.islice(blocks(wanted, job.capacity), job.engine.workers))
-        block = Block(job, first[0])
-        # Early rounds are crowded with checkpoints, so time a stretch with none.
-        started, t, stride = time.perf_counter(), 0, 1
-        while t < job.ends[0] and time.perf_counter() - started < _TRIAL_SECONDS:
-            t0, t, stride = t, min(t + stride, job.ends[0]), 2 * stride
-            block.carry = job.engine.advance(block.params, block.carry, block.numbers, t0, t)
-            jax.block_until_ready(block.carry)
         at_once = len(first) if job.engine.device == "cpu" else 1  # an accelerator's take turns
-        return t * block.count * at_once / (time.perf_counter() - started)
+        return job.block(first[0]).trial_rate(_TRIAL_SECONDS) * at_once
 
     @functools.cached_property
     def _bytes(self) -> tuple[int, int]:
@@ -191,7 +181,7 @@ def _leave_no_trace(file: Path, folders: list[Path]) -> None:
             folder.rmdir()
 
 
-def _entry(point: Point, job: Job, row: int) -> dict[str, Any]:
+def _entry(point: Point, job: BaseJob, row: int) -> dict[str, Any]:
     return {
         "policy": point.policy,
         "bandit": point.bandit,

@@ -55,7 +55,7 @@ def sweep(
     bandits = by_label([bandits] if isinstance(bandits, Bandit) else bandits, Bandit)
     settings = {"horizon": horizon, "runs": runs, "seed": seed, "first_run": first_run}
     settings |= {"checkpoints": checkpoints, "keep": keep, "delay": delay, "batch": batch}
-    study = Study(Grid(policies, bandits, settings), engine, Shard(), is_sweep=True)
+    study = Study(Grid(policies, bandits, settings, engine), Shard(), is_sweep=True)
     if out is not None:
         folder = checks.path("out", out)
         study.run(folder, force, progress)

@@ -19,7 +19,7 @@ from jaxbandit.policies import ExploreThenCommit, Normalized, Policy
 from jaxbandit.policies.guards import unguarded
 from jaxbandit.policies.index import ScoringPolicy
 from jaxbandit.results.comparison import Comparison
-from jaxbandit.simulation.job import checked_cell
+from jaxbandit.simulation.routing import checked_cell
 from jaxbandit.simulation.settings import make_settings
 from jaxbandit.simulation.simulate import compare
 
@@ -73,7 +73,7 @@ def tune(
     test_runs = checks.whole("test_runs", test_runs, 2, checks.MAX_RUNS)
     checks.whole("steps x runs + test_runs", steps * runs + test_runs, 1, checks.LAST_RUN)
     test = make_settings(horizon, test_runs, seed, first_run=steps * runs)
-    checked_cell(policy, bandit, test)
+    checked_cell(policy, bandit, test, "scan")
     checks.whole("runs x horizon x arms", runs * test.horizon * bandit.num_arms, 1, MAX_ENTRIES)
     _require_tunable(policy)
     if optimizer is None:

@@ -11,7 +11,7 @@ import jaxbandit as jb
 from jaxbandit.engines import choice, hardware, self_check
 from jaxbandit.engines.fused.gpu import engine as gpu
 from jaxbandit.engines.fused.gpu.instructions import IN_JAX
-from jaxbandit.simulation import block
+from jaxbandit.simulation import block, stepping
 from jaxbandit.simulation.job import Cell, Job
 from jaxbandit.simulation.settings import make_settings
 
@@ -40,7 +40,7 @@ def pretend(monkeypatch, platform="gpu", capability="9.0"):
     monkeypatch.setattr(choice, "_PROVEN", {"9.0": (jax.__version__,)})
     device = types.SimpleNamespace(platform=platform, compute_capability=capability)
     monkeypatch.setattr(choice, "default_device", lambda: device)
-    monkeypatch.setattr(block, "_CALL_SECONDS", 100)  # the interpreter is slow to start
+    monkeypatch.setattr(stepping, "_CALL_SECONDS", 100)  # the interpreter is slow to start
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_a_block_is_taken_up_from_a_snapshot(monkeypatch):
         monkeypatch.setattr(block, "_records_on_device", lambda engine: True)
     settings = make_settings(horizon=60, runs=100, checkpoints=[9, 40, 50])
     job = Job([Cell(jb.UCB(0.5), LAWS["changing"], settings)], "fused", 100)
-    whole, resumed = (block.Block(job, [block.Segment(0, range(100))]) for _ in range(2))
+    whole, resumed = (job.block([block.Segment(0, range(100))]) for _ in range(2))
     for _ in whole.play():
         if whole.t == 40:
             resumed.restore([array.copy() for array in whole.snapshot()])

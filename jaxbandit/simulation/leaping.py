@@ -1,0 +1,146 @@
+"""Cells, jobs and blocks on the leap engine, where each run keeps its own clock."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbandit import random
+from jaxbandit.engines.hardware import usable_cores
+from jaxbandit.engines.leap import walk
+from jaxbandit.engines.leap.scope import expected_steps
+from jaxbandit.errors import SimulationError
+from jaxbandit.simulation.block import Block, Segment
+from jaxbandit.simulation.job import BaseJob, describe_experiment
+from jaxbandit.simulation.settings import Settings
+
+_RUNS = 32  # in every block, so that one compilation rounds every run alike
+_STEPS = 512  # between looks at which runs have reached a checkpoint
+_WINDOW = 128  # how many checkpoints a run may be ahead of the slowest
+
+
+@contextlib.contextmanager
+def in_float64() -> Generator[None]:
+    """In this thread alone, and on the CPU: the steps are many and tiny, which suits no GPU."""
+    cpu = jax.local_devices(backend="cpu")[0]
+    with jax.enable_x64(True), jax.numpy_rank_promotion("allow"), jax.default_device(cpu):
+        yield
+
+
+@dataclasses.dataclass(frozen=True)
+class LeapCell:
+    policy: Any
+    bandit: Any
+    settings: Settings
+
+    @property
+    def gaps(self) -> np.ndarray:
+        return self.bandit.gaps
+
+    @property
+    def kind(self) -> Any:
+        layout = jax.tree.structure(self.policy)
+        return "leap", layout, self.bandit.num_arms, self.settings.horizon
+
+
+class Leap:
+    name = "leap"
+    device = "cpu"
+    mesh = None
+    block_size = _RUNS
+
+    def __init__(self) -> None:
+        self.workers = usable_cores()
+
+
+class LeapJob(BaseJob):
+    def __init__(self, cells: Sequence[LeapCell]) -> None:
+        super().__init__(cells)
+        self.engine, self.capacity = Leap(), _RUNS
+        self.experiments = [describe_experiment(cell, code="leap") for cell in cells]
+        own = [(c.policy, c.gaps, np.broadcast_to(c.bandit.std, self.num_arms)) for c in cells]
+        self._own = jax.tree.map(lambda *x: np.stack(x, -1).astype(np.float64), *own)
+        block = self.block([Segment(0, self.settings.numbers[:1])])
+        block.advance(np.zeros(_RUNS, np.int64))  # compiles
+
+    def block(self, segments: Sequence[Segment]) -> "LeapBlock":
+        return LeapBlock(self, segments)
+
+    def problem(self, cells: np.ndarray, runs: np.ndarray) -> walk.Problem:
+        own = jax.tree.map(lambda x: x.take(cells, -1), self._own)
+        keys = random.leap_keys(random.seed_words(self.settings.seed), runs)
+        horizon = np.full(_RUNS, float(self.settings.horizon))
+        return walk.Problem(*jax.device_put((*own, horizon, *keys)))
+
+
+class LeapBlock(Block):
+    job: LeapJob
+
+    def __init__(self, job: LeapJob, segments: Sequence[Segment]) -> None:
+        super().__init__(job, segments)
+        with in_float64():
+            self.problem = job.problem(self.cells, self.runs)
+            self.carry = walk.start(self.problem)
+        self.ledger = self.recorder.ledger(np.asarray(self.problem.gaps), [])
+        self.rounds = np.array(job.settings.checkpoints)
+        # Each run's next checkpoint, and a ring of records at those that not all have reached.
+        self.next = np.zeros(_RUNS, np.int64)
+        self.pulls = np.zeros((_WINDOW, job.num_arms, _RUNS), np.int64)
+        self.arms = np.zeros((_WINDOW, _RUNS), np.int32)
+
+    def play(self) -> Iterator[int]:
+        while self.point < len(self.rounds):
+            last = min(self.point + _WINDOW, len(self.rounds)) - 1
+            stops = self.rounds[self.next.clip(max=last)]
+            now = self.advance(stops)
+            (arrived,) = np.nonzero((now.done == stops) & (self.next <= last))
+            slots = self.next[arrived] % _WINDOW
+            self.pulls[slots, :, arrived] = np.asarray(now.pulls).T[arrived]
+            self.arms[slots, arrived] = np.asarray(now.arm)[arrived]
+            self.next[arrived] += 1
+            while self.point < self.next.min():
+                self.record(self.pulls[self.point % _WINDOW], self.arms[self.point % _WINDOW])
+            before, self.t = self.t, self._share_of_the_work()
+            yield self.t - before
+
+    def advance(self, stops: np.ndarray) -> walk.Walk:
+        with in_float64():
+            self.carry = walk.advance(self.problem, self.carry, stops, _STEPS, walk.is_safe)
+        return jax.device_get(self.carry)
+
+    def trial_rate(self, seconds: float) -> float:
+        horizon, started = self.job.settings.horizon, time.perf_counter()
+        now = self.advance(np.full(_RUNS, horizon))
+        while time.perf_counter() - started < seconds and now.done.min() < horizon:
+            now = self.advance(np.full(_RUNS, horizon))
+        steps = [expected_steps(cell.policy, cell.bandit, horizon) for cell in self.job.cells]
+        share = 1 if now.done.min() == horizon else min(now.steps.max() / np.mean(steps), 1)
+        return share * horizon * self.count / (time.perf_counter() - started)
+
+    def settle(self) -> None:
+        super().settle()
+        steps = np.asarray(self.carry.steps)
+        if steps[row := steps.argmax()] > walk.MAX_STEPS - _STEPS:
+            cell = self.job.cells[self.cells[row]]
+            raise SimulationError(
+                f"{cell.policy} on {cell.bandit} was stopped after {steps[row]:,} steps of run "
+                f"{self.runs[row]:,}, as its arms keep trading the lead. Shorten the horizon."
+            )
+
+    def by_run(self) -> list[Any]:
+        return [*self.carry, self.next, self.pulls, self.arms]
+
+    def take_up(self, by_run: list[Any]) -> None:
+        *carry, self.next, self.pulls, self.arms = by_run
+        self.carry = walk.Walk(*carry)
+
+    def _share_of_the_work(self) -> int:
+        """In rounds, for progress. The steps taken grow about as (log t)^2."""
+        self.settle()
+        horizon = self.job.settings.horizon
+        shares = np.log1p(np.asarray(self.carry.done)) / np.log1p(horizon)
+        return horizon if self.point == len(self.rounds) else int(horizon * np.mean(shares**2))
