@@ -16,6 +16,7 @@ from bench import WORKLOADS
 from jax.experimental import topologies
 from jax.sharding import Mesh
 
+from jaxbandit.batching import ENGINE_AXIS
 from jaxbandit.engines.devices import trace_on_mesh
 from jaxbandit.engines.feedback import make_feedback
 from jaxbandit.engines.fused.gpu.engine import kernel_for
@@ -69,7 +70,7 @@ if __name__ == "__main__":
 
     print(f"For two H100s, with jax {jax.__version__}")
     print("workload     registers  bytes spilled  instructions a round  with rare branches")
-    costs = {name: compile_for(Mesh(np.array(two), ("runs",)), name) for name in WORKLOADS}
+    costs = {name: compile_for(Mesh(np.array(two), (ENGINE_AXIS,)), name) for name in WORKLOADS}
     for name, (registers, spills, usual, most) in costs.items():
         print(f"{name:12} {registers:9} {spills:14,} {usual:21,} {most:19,}")
     if costs["ucb-10"][1] or costs["ucb-10"][2] > MOST_INSTRUCTIONS:

@@ -4,6 +4,8 @@ from typing import Any
 
 import jax
 
+ENGINE_AXIS = "jaxbandit_runs"  # of the mesh over which an engine spreads its runs
+
 
 @jax.jit
 def in_any_run(flag: jax.Array) -> jax.Array:

@@ -171,6 +171,8 @@ def brief(value: Any) -> str:
         if value.ndim != 1 or value.size > 10:
             return f"<{' x '.join(map(str, value.shape))} values>" if value.ndim else str(value)
         return f"[{', '.join(f'{entry:.8g}' for entry in value.tolist())}]"
+    if hasattr(value, "_fields") and isinstance(value, tuple):  # such as an optax optimiser
+        return f"<{type(value).__name__.removesuffix('ExtraArgs')}>"
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(brief, value))}]" if len(value) <= 10 else f"<{len(value)} values>"
     if isinstance(value, float):

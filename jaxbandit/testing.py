@@ -18,9 +18,10 @@ from jaxbandit.engines.round import make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import Policy
+from jaxbandit.policies.guards import unguarded
 from jaxbandit.simulation import rollout, sample_tape, simulate
 
-_HORIZON, _RUNS, _KEYS = 100, 1000, 64
+_HORIZON, _RUNS, _KEYS = 100, 1000, 1024
 
 
 class ProtocolError(AssertionError):
@@ -49,7 +50,7 @@ def check_policy(policy: Policy | type[Policy], bandit: Bandit | None = None) ->
     bandit = Bernoulli([0.3, 0.7, 0.5, 0.2]) if bandit is None else bandit
     check_argument(policy, Policy)
     try:
-        with standard_settings():
+        with standard_settings(), unguarded():
             _check_init(policy, bandit.num_arms)
             later = jax.device_get(rollout(policy, bandit, horizon=_HORIZON, states=True).states)
             states = [policy.init(bandit.num_arms, _HORIZON)]
@@ -122,20 +123,27 @@ def _check_select(policy: Policy, state: Any, num_arms: int) -> None:
         )
     nothing = _select_with_each(policy, keys, state, np.zeros(num_arms, bool))
     _expect((nothing == -1).all(), "select must give -1 when the mask allows no arm.")
-    if hasattr(policy, "probs"):
-        _check_probs(policy, state)
+    if type(policy).probs is not Policy.probs:
+        _check_probs(policy, state, np.ones(num_arms, bool))
 
 
-def _check_probs(policy: Any, state: Any) -> None:
+def _check_probs(policy: Any, state: Any, mask: np.ndarray) -> None:
     probs = np.asarray(jax.jit(type(policy).probs)(policy, state), np.float64)
+    are_chances = abs(probs.sum() - 1) < 1e-4 and probs.min() >= 0
+    _expect(are_chances, "probs must be chances that sum to 1.")
+    arms = _select_with_each(policy, jax.random.split(jax.random.key(0), _KEYS), state, mask)
+    shares = np.bincount(arms, minlength=len(probs)) / _KEYS
+    close = (
+        abs(shares - probs) <= 5 * np.sqrt(probs.clip(0, 1) * abs(1 - probs) / _KEYS) + 5 / _KEYS
+    )
     _expect(
-        abs(probs.sum() - 1) < 1e-4 and probs.min() >= 0, "probs must be chances that sum to 1."
+        close.all(), f"probs gives {probs.round(3)}, but select's shares are {shares.round(3)}."
     )
 
 
 @jax.jit
 def _select_with_each(policy: Policy, keys: jax.Array, state: Any, mask: Any) -> jax.Array:
-    return jax.vmap(lambda key: policy.select(key, state, mask))(keys)
+    return Policy._select_with_each(policy, keys, state, mask)
 
 
 def _check_update(policy: Policy, state: Any, num_arms: int) -> None:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbandit.batching import ENGINE_AXIS
 from jaxbandit.engines.hardware import local_devices
 from jaxbandit.engines.round import Carry, Params
 from jaxbandit.engines.traced import TracedRound
@@ -20,7 +21,7 @@ class OnDevices:
     """An engine that plays `advance_block` on each device. They never talk to each other."""
 
     def __init__(self, advance_block: AdvanceBlock, traced: TracedRound, runs_each: int) -> None:
-        self.mesh = Mesh(np.array(local_devices()), ("runs",))
+        self.mesh = Mesh(np.array(local_devices()), (ENGINE_AXIS,))
         self.device = self.mesh.devices[0].device_kind
         # Few sizes, so few compilations.
         self.block_size = self.mesh.size << (runs_each - 1).bit_length()
@@ -37,7 +38,7 @@ class OnDevices:
 
 def split(array: Any, by_run: bool = True) -> PartitionSpec:
     """Runs, which lie on the last axis, are shared out among the devices."""
-    return PartitionSpec(*[None] * (array.ndim - 1), "runs") if by_run else PartitionSpec()
+    return PartitionSpec(*[None] * (array.ndim - 1), ENGINE_AXIS) if by_run else PartitionSpec()
 
 
 def put(arrays: Any, mesh: Mesh, by_run: bool = True) -> Any:

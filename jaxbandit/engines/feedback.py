@@ -40,7 +40,7 @@ class Feedback(Component):
     batched: bool = static()
 
     def start(self, policy: Policy, state: Any) -> Knowledge:
-        blank = Pull(NO_ARM, np.float32(0), np.float32(1) if policy.needs_prob else None)
+        blank = Pull(NO_ARM, np.float32(0), np.float32(1) if policy._needs_prob else None)
         ring = jax.tree.map(functools.partial(jnp.full, self.slots), blank) if self.slots else None
         return Knowledge(state, state if self.batched else None, ring)
 

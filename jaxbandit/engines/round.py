@@ -97,7 +97,7 @@ def _as_arm(policy: Policy, selected: Any) -> jax.Array:
 
 
 def _prob(policy: Any, state: Any, arm: jax.Array) -> jax.Array | None:
-    return entry(policy.probs(state), arm).astype(np.float32) if policy.needs_prob else None
+    return entry(policy.probs(state), arm).astype(np.float32) if policy._needs_prob else None
 
 
 def _knowledge(params: Params, carry: Carry, t: jax.Array) -> Knowledge:

@@ -6,6 +6,7 @@ chances here use one exp, one order of summation, and no quotient that a compile
 
 import abc
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,43 +14,61 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxbandit import checks
-from jaxbandit.policies.argmax import allowed_arms, sample
-from jaxbandit.policies.chances import in_pairs, normalised
-from jaxbandit.policies.index import HistoryPolicy
+from jaxbandit.policies.argmax import allowed_arms
+from jaxbandit.policies.chances import ChancePolicy, in_pairs, normalised
 from jaxbandit.policies.policy import UNIT, Estimates
-from jaxbandit.policies.statistics import History, Stats, entry, record
+from jaxbandit.policies.statistics import compensated_add, empty_history, entry, exists, with_entry
 from jaxbandit.random.polynomials import exp, rounded
 
 
-class ImportanceWeighted(HistoryPolicy):
-    """Draws arms by their estimated losses L, held in `state.total`. A pull adds (1 - r) / prob."""
+class Losses(NamedTuple):
+    count: jax.Array  # [arms] int32: pulls
+    total: jax.Array  # [arms] L, the estimated loss
+    total_excess: jax.Array  # [arms] what rounding has added to that sum
+    mean: jax.Array  # [arms] of the rewards. L would favour an arm that a mask seldom allowed
+    t: jax.Array  # [] int32: the coming round, counted from 1
+    horizon: jax.Array  # [] int32: 0 if unknown
+
+
+class ImportanceWeighted(ChancePolicy):
+    """Draws arms by their estimated losses L. A pull adds (1 - r) / prob."""
 
     reward_range = UNIT
-    needs_prob = True
+    _needs_prob = True
 
     @abc.abstractmethod
-    def weights(self, excess_loss: jax.Array, stats: Stats) -> jax.Array:
+    def weights(self, excess_loss: jax.Array, state: Losses) -> jax.Array:
         """Each arm's chance, up to a factor, from L - min L. That is infinite for a masked arm."""
 
-    def probs(self, state: History, mask: ArrayLike | None = None) -> jax.Array:
+    def init(self, num_arms: int, horizon: ArrayLike | None = None) -> Losses:
+        empty = empty_history(num_arms, horizon)
+        return Losses(*empty[:4], empty.t, empty.horizon)
+
+    def probs(self, state: Losses, mask: ArrayLike | None = None) -> jax.Array:
         """Each arm's chance of being selected."""
         loss = jnp.where(allowed_arms(mask, len(state.total)), state.total, jnp.inf)
-        return normalised(self.weights(loss - loss.min(), Stats(state)), mask)
-
-    def select(self, key: jax.Array, state: History, mask: ArrayLike | None = None) -> jax.Array:
-        return sample(key, self.probs(state, mask), mask)
+        return normalised(self.weights(loss - loss.min(), state), mask)
 
     def update(
-        self, state: History, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
-    ) -> History:
+        self, state: Losses, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
+    ) -> Losses:
         """Give `prob` if the arm was selected under a mask, or from an earlier state."""
-        prob = entry(self.probs(state), jnp.asarray(arm)) if prob is None else prob
-        loss = 1 - jnp.asarray(reward, np.float32)
+        arm = jnp.asarray(arm, np.int32)
+        prob = entry(self.probs(state), arm) if prob is None else prob
+        reward = jnp.asarray(reward, np.float32)
+        count, total, excess, mean = (entry(x, arm) for x in state[:4])
         # The floor keeps L finite when an arm that had no chance is pulled all the same.
-        return record(state, arm, loss / jnp.maximum(jnp.asarray(prob, np.float32), 1e-18))
+        loss = (1 - reward) / jnp.maximum(jnp.asarray(prob, np.float32), 1e-18)
+        mean += (reward - mean) / (count + 1).astype(np.float32)
+        entries = count + 1, *compensated_add(total, excess, loss), mean
+        return Losses(
+            *(with_entry(x, arm, new) for x, new in zip(state[:4], entries, strict=True)),
+            t=state.t + exists(arm, len(state.count)).astype(np.int32),
+            horizon=state.horizon,
+        )
 
-    def estimates(self, state: History) -> Estimates:
-        return Estimates(state.count, -state.total)
+    def estimates(self, state: Losses) -> Estimates:
+        return Estimates(state.count, state.mean)
 
 
 class Exp3(ImportanceWeighted):
@@ -61,8 +80,9 @@ class Exp3(ImportanceWeighted):
 
     eta: float | None = None
 
-    def weights(self, excess_loss: jax.Array, stats: Stats) -> jax.Array:
-        arms, n = len(excess_loss), jnp.where(stats.horizon > 0, stats.horizon, stats.t)
+    def weights(self, excess_loss: jax.Array, state: Losses) -> jax.Array:
+        arms = len(excess_loss)
+        n = jnp.where(state.horizon > 0, state.horizon, state.t).astype(np.float32)
         eta = jnp.sqrt(2 * math.log(arms) / arms * (1 / n)) if self.eta is None else self.eta
         return exp(-jnp.float32(eta) * excess_loss)
 
@@ -77,8 +97,8 @@ class TsallisINF(ImportanceWeighted):
     After Zimmert and Seldin (2021), with power 1/2, plain importance weights and eta = 2 / sqrt(t).
     """
 
-    def weights(self, excess_loss: jax.Array, stats: Stats) -> jax.Array:
-        z, shift = rounded(excess_loss * jnp.sqrt(1 / stats.t)), 1.0
+    def weights(self, excess_loss: jax.Array, state: Losses) -> jax.Array:
+        z, shift = rounded(excess_loss * jnp.sqrt(1 / jnp.asarray(state.t, np.float32))), 1.0
         # Newton's method on (sum of chances)^(-1/2), which is concave and nearly linear.
         for _ in range(2 + math.ceil(math.log2(len(z)) / 3)):
             total, slope = in_pairs(1 / (z + shift) ** 2), in_pairs(1 / (z + shift) ** 3)

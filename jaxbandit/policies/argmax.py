@@ -10,7 +10,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jaxbandit import random
-from jaxbandit.batching import in_any_run
+from jaxbandit.batching import ENGINE_AXIS, in_any_run
 from jaxbandit.errors import InputError
 
 Ties = Literal["random", "first"]
@@ -40,6 +40,9 @@ def argmax(
         arm = jnp.sum(seen <= skip, dtype=np.int32)
         return jnp.where((seen[-1] == 0) | jnp.isnan(scores).any(), NO_ARM, arm)
 
+    # A user's shard_map checks that both sides of a cond vary alike over devices.
+    if set(jax.sharding.get_abstract_mesh().manual_axes) - {ENGINE_AXIS}:
+        return among_leaders()
     # Usually one arm leads, and no NaN keeps up with it. One sum shows that, and which arm it is.
     tags = np.arange(num_arms, 2 * num_arms, dtype=np.int32 if num_arms < 2**15 else np.float32)
     tally = jnp.sum(jnp.where(~(scores < best), tags, 0), dtype=tags.dtype)

@@ -1,12 +1,29 @@
-"""Each arm's chance, for policies that work it out and then draw."""
+"""Policies that work out each arm's chance, and then draw."""
+
+import abc
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxbandit.policies.argmax import allowed_arms
+from jaxbandit.policies.argmax import allowed_arms, sample
+from jaxbandit.policies.policy import Policy
 from jaxbandit.random.polynomials import exp
+
+
+class ChancePolicy(Policy):
+    """A policy that draws its arm from `probs`."""
+
+    _draws_from_probs = True
+
+    @abc.abstractmethod
+    def probs(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
+        """Each arm's chance of being selected."""
+
+    def select(self, key: jax.Array, state: Any, mask: ArrayLike | None = None) -> jax.Array:
+        return sample(key, self.probs(state, mask), mask)
 
 
 def shortfall(scores: jax.Array, mask: ArrayLike | None) -> jax.Array:

@@ -18,7 +18,7 @@ from jax.interpreters import batching, mlir
 
 def complain(faults: dict[str, Any]) -> list[jax.Array]:
     """The same flags. One of them must be used, or JAX drops the complaint."""
-    bits = sum(jnp.asarray(fault, np.int32) << k for k, fault in enumerate(faults.values()))
+    bits = sum(jnp.any(fault).astype(np.int32) << k for k, fault in enumerate(faults.values()))
     bits = _complaint.bind(bits, messages=tuple(faults))
     return [bits & (1 << k) != 0 for k in range(len(faults))]
 

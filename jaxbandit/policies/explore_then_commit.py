@@ -67,7 +67,7 @@ class ExploreThenCommit(Policy):
     def estimates(self, state: Commitment) -> Estimates:
         return Estimates(state.pulls, Stats(state.explored).mean)
 
-    def rescaled(self, state: Commitment, shift: jax.Array, scale: jax.Array) -> Commitment:
+    def _rescaled(self, state: Commitment, shift: jax.Array, scale: jax.Array) -> Commitment:
         explored = rescaled_history(state.explored, shift, scale, self.reward_range)
         return Commitment(state.pulls, explored)
 

@@ -88,12 +88,12 @@ class SlidingWindowUCB(ScoringPolicy):
     def estimates(self, state: Window) -> Estimates:
         return Estimates(state.count, state.total / jnp.maximum(state.count, 1).astype(np.float32))
 
-    def rescaled(self, state: Window, shift: jax.Array, scale: jax.Array) -> Window:
+    def _rescaled(self, state: Window, shift: jax.Array, scale: jax.Array) -> Window:
         mean = (self.estimates(state).value - shift) / scale
         return state._replace(total=state.count.astype(np.float32) * mean)
 
     @property
-    def memory(self) -> int:
+    def _memory(self) -> int:
         return self.window
 
     def check(self) -> None:
@@ -139,11 +139,11 @@ class DiscountedUCB(ScoringPolicy):
     def estimates(self, state: Discounted) -> Estimates:
         return Estimates(state.count, state.mean)
 
-    def rescaled(self, state: Discounted, shift: jax.Array, scale: jax.Array) -> Discounted:
+    def _rescaled(self, state: Discounted, shift: jax.Array, scale: jax.Array) -> Discounted:
         return state._replace(mean=(state.mean - shift) / scale)
 
     @property
-    def memory(self) -> jax.Array:
+    def _memory(self) -> jax.Array:
         return 2 / (1 - jnp.float32(self.discount)) - 1
 
     def check(self) -> None:

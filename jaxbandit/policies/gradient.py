@@ -10,9 +10,9 @@ from jax.typing import ArrayLike
 from jaxbandit import checks
 from jaxbandit.component import static
 from jaxbandit.errors import InputError
-from jaxbandit.policies.argmax import first_of_best, sample
-from jaxbandit.policies.chances import softmax
-from jaxbandit.policies.policy import Estimates, Policy
+from jaxbandit.policies.argmax import first_of_best
+from jaxbandit.policies.chances import ChancePolicy, softmax
+from jaxbandit.policies.policy import Estimates
 from jaxbandit.policies.statistics import compensated_add, exists
 from jaxbandit.random.polynomials import rounded
 
@@ -27,7 +27,7 @@ class Preferences(NamedTuple):
     optimizer: Any  # its own state
 
 
-class GradientBandit(Policy):
+class GradientBandit(ChancePolicy):
     """Chances softmax(H), with H trained up the gradient (r - baseline) (1[A] - chances).
 
     With SGD this is the update in section 2.8 of Sutton and Barto (2018). The baseline is the mean
@@ -42,17 +42,12 @@ class GradientBandit(Policy):
     learning_rate: float | None = None
 
     def init(self, num_arms: int, horizon: ArrayLike | None = None) -> Preferences:
-        preference, zero = jnp.zeros(checks.num_arms(num_arms), np.float32), jnp.float32(0)
-        own = self._optimizer().init(preference)
-        return Preferences(preference, jnp.zeros(len(preference), np.int32), zero, zero, own)
+        preference = jnp.zeros(checks.num_arms(num_arms), np.float32)
+        count, own = jnp.zeros(len(preference), np.int32), self._optimizer().init(preference)
+        return Preferences(preference, count, *jnp.zeros(2, np.float32), own)
 
     def probs(self, state: Preferences, mask: ArrayLike | None = None) -> jax.Array:
         return softmax(state.preference, mask)
-
-    def select(
-        self, key: jax.Array, state: Preferences, mask: ArrayLike | None = None
-    ) -> jax.Array:
-        return sample(key, self.probs(state, mask), mask)
 
     def update(
         self, state: Preferences, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
@@ -102,8 +97,11 @@ class GradientBandit(Policy):
         rate = jnp.asarray(0.1 if rate is None else rate, np.float32)
         if made:
             return optax.chain(self.optimizer, optax.scale(rate))
-        named = isinstance(self.optimizer, str)
-        return (getattr(optax, self.optimizer) if named else self.optimizer)(rate)
+        if not isinstance(self.optimizer, str):
+            return self.optimizer(rate)
+        # Adam's first root is of 0, which would leave `tune` no gradient.
+        options = {"eps_root": 1e-16} if self.optimizer.startswith("adam") else {}
+        return getattr(optax, self.optimizer)(rate, **options)
 
 
 def _is_made(optimizer: Any) -> bool:

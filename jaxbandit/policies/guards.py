@@ -3,6 +3,8 @@
 import contextlib
 import contextvars
 import functools
+import inspect
+import math
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -10,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbandit.component import is_built_in
 from jaxbandit.errors import InputError
 from jaxbandit.policies.argmax import NO_ARM
 from jaxbandit.policies.complaints import complain
@@ -28,58 +31,77 @@ def unguarded() -> Generator[None]:
         _guarding.reset(token)
 
 
-def guard_select(select: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(select)
-    def guarded(policy: Any, key: jax.Array, state: Any, *args: Any, **kwargs: Any) -> Any:
+def guarded(method: Callable[..., Any], guard: Callable[..., Any]) -> Callable[..., Any]:
+    """`guard` gets the method, then its arguments in order, whatever they are named."""
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def call(*args: Any, **kwargs: Any) -> Any:
         if not _guarding.get():
-            return select(policy, key, state, *args, **kwargs)
-        with unguarded():
-            arm = jnp.asarray(select(policy, key, state, *args, **kwargs))
-        mask, name = args[0] if args else kwargs.get("mask"), type(policy).__name__
-        empty = np.False_ if mask is None else ~jnp.asarray(mask, bool).any()
-        faults = {
-            f"{name}.select has no arm to give, as the mask allows none.": empty,
-            f"{name}.select gave -1, as a score is NaN.": ~empty & (arm == -1),
+            return method(*args, **kwargs)
+        given = signature.bind(*args, **kwargs)
+        return guard(functools.partial(method, **given.kwargs), *given.args)
+
+    vars(call)["is_guarded"] = True
+    return call
+
+
+def guard_select(select: Callable[..., Any], policy: Any, key: Any, state: Any, *mask: Any) -> Any:
+    with unguarded():
+        arm = jnp.asarray(select(policy, key, state, *mask))
+    return checked_arms(policy, arm, mask[0] if mask else None)
+
+
+def checked_arms(policy: Any, arm: jax.Array, mask: Any) -> jax.Array:
+    name = f"{type(policy).__name__}.select"
+    empty = ~jnp.asarray(True if mask is None else mask, bool).any()
+    _, failed = complain(
+        {
+            f"{name} has no arm to give, as the mask allows none.": empty,
+            f"{name} gave -1, as a score is NaN.": ~empty & (arm == -1),
         }
-        return jnp.where(complain(faults)[1], -1, arm)
-
-    return guarded
-
-
-def guard_update(update: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(update)
-    def guarded(policy: Any, state: Any, arm: Any, reward: Any, *args: Any, **kwargs: Any) -> Any:
-        if _guarding.get():
-            prob = args[0] if args else kwargs.get("prob")
-            arm, reward = _sound(policy, state, jnp.asarray(arm), jnp.asarray(reward), prob)
-        with unguarded():
-            return update(policy, state, arm, reward, *args, **kwargs)
-
-    return guarded
+    )
+    return jnp.where(empty | (failed & (arm == -1)), -1, arm)
 
 
-def _sound(policy: Any, state: Any, arm: Any, reward: Any, prob: Any) -> tuple[Any, Any]:
-    """The pull in 32 bits, or arm -1 and a reward of 0 if it would corrupt the state."""
+def guard_update(
+    update: Callable[..., Any], policy: Any, state: Any, arm: Any, reward: Any, *rest: Any
+) -> Any:
+    arm, reward = jnp.asarray(arm), jnp.asarray(reward, np.float32)
+    skip = _must_skip(policy, state, arm, reward, rest[0] if rest else None)
+    pull = jnp.where(skip, NO_ARM, arm.astype(np.int32)), jnp.where(skip, 0, reward)
+    after = update(policy, state, *pull, *rest)
+    if is_built_in(policy) or jax.tree.map(np.shape, after) != jax.tree.map(np.shape, state):
+        return after
+
+    def kept(old: Any, new: Any) -> jax.Array:  # a user's update may not know that -1 is no arm
+        return jnp.where(skip, jnp.asarray(old, jnp.result_type(new)), new)
+
+    return jax.tree.map(kept, state, after)
+
+
+def _must_skip(policy: Any, state: Any, arm: jax.Array, reward: jax.Array, prob: Any) -> jax.Array:
     name = f"{type(policy).__name__}.update"
     if arm.shape or reward.shape or np.shape(prob):
         raise InputError(f"{name} takes one arm and one reward. For arrays, use update_batch.")
-    if not jnp.issubdtype(arm.dtype, np.integer):
+    if jnp.issubdtype(arm.dtype, np.floating):
         raise InputError(f"{name} needs an integer arm, not {arm.dtype}. The arm comes first.")
-    arm, reward = arm.astype(np.int32), reward.astype(np.float32)
-    num_arms, (low, high) = count_arms(policy, state) or 2**31 - 1, policy.reward_range
-    chance = jnp.asarray(prob if prob is not None and policy.needs_prob else 1, np.float32)
+    arm, num_arms = arm.astype(np.int32), count_arms(policy, state) or 2**31 - 1
     faults = {
         f"skipped an arm out of range: arms are 0 to {num_arms - 1}": ~exists(arm, num_arms),
         "skipped a NaN or infinite reward": ~jnp.isfinite(reward),
-        "skipped a prob that is NaN or negative": ~(chance >= 0),
-        f"needs rewards from {low:g} to {high:g}. Try Normalized": (reward < low) | (reward > high),
     }
-    real = arm != NO_ARM
-    no_such_arm, no_reward, no_prob, _ = complain(
-        {f"{name} {message}.": real & fault for message, fault in faults.items()}
-    )
-    skip = ~real | no_such_arm | no_reward | no_prob
-    return jnp.where(skip, NO_ARM, arm), jnp.where(skip, 0, reward)
+    if prob is not None and policy._needs_prob:
+        chance = jnp.asarray(prob, np.float32)
+        faults["skipped a prob that is not above 0 and at most 1"] = ~(
+            (chance > 0) & (chance < 1.001)
+        )
+    skipping, (low, high) = len(faults), policy.reward_range
+    if (low, high) != (-math.inf, math.inf):
+        outside = (reward < low) | (reward > high)
+        faults[f"needs rewards from {low:g} to {high:g}. Try Normalized"] = outside
+    flags = complain({f"{name} {text}.": (arm != NO_ARM) & x for text, x in faults.items()})
+    return functools.reduce(jnp.logical_or, flags[:skipping], arm == NO_ARM)
 
 
 def count_arms(policy: Any, state: Any) -> int | None:

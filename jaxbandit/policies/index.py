@@ -29,7 +29,7 @@ class HistoryPolicy(Policy):
     def estimates(self, state: History) -> Estimates | None:
         return Estimates(state.count, Stats(state).mean)
 
-    def rescaled(self, state: History, shift: jax.Array, scale: jax.Array) -> History | None:
+    def _rescaled(self, state: History, shift: jax.Array, scale: jax.Array) -> History | None:
         if not keeps_plain_history(self):
             return None
         return rescaled_history(state, shift, scale, self.reward_range)
@@ -52,8 +52,6 @@ class ScoringPolicy(Policy):
 
     def probs(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
         """Each arm's chance of being selected, which the leaders share."""
-        if type(self).select is not ScoringPolicy.select:
-            return super().probs(state, mask)
         return argmax_chances(self._scores_under(state, mask), mask, self.ties)
 
     def _scores_under(self, state: Any, mask: ArrayLike | None) -> jax.Array:

@@ -8,8 +8,11 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxbandit.errors import InputError
+from jaxbandit.policies.guards import unguarded
 from jaxbandit.policies.policy import UNIT, Estimates, Policy
 from jaxbandit.random.polynomials import rounded
+
+_LARGEST = np.finfo(np.float32).max  # an infinite variance could never be forgotten
 
 
 class Scale(NamedTuple):
@@ -48,23 +51,24 @@ class Normalized(Policy):
         self, state: Scaled, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
     ) -> Scaled:
         reward = jnp.asarray(reward, np.float32)
-        seen, real = _with_reward(state.rewards, reward, self.memory), jnp.asarray(arm) >= 0
+        seen, real = _with_reward(state.rewards, reward, self._memory), jnp.asarray(arm) >= 0
         shift, scale = self._units(seen)
-        if self.policy.rescaled(state.inner, shift, scale) is None:
+        if self.policy._rescaled(state.inner, shift, scale) is None:
             reward = ((reward - shift) / scale).clip(*self.policy.reward_range)
-        inner = self.policy.update(state.inner, arm, reward, *([] if prob is None else [prob]))
+        with unguarded():  # which would object to raw rewards
+            inner = self.policy.update(state.inner, arm, reward, *([] if prob is None else [prob]))
         return Scaled(inner, jax.tree.map(lambda *x: jnp.where(real, *x), seen, state.rewards))
 
     def shown(self, state: Scaled) -> Any:
         """The inner policy's state, as it sees it."""
         shift, scale = self._units(state.rewards)
-        if (shown := self.policy.rescaled(state.inner, shift, scale)) is None:
+        if (shown := self.policy._rescaled(state.inner, shift, scale)) is None:
             return state.inner
         if self._is_unit or (estimates := self.policy.estimates(shown)) is None:
             return shown
         # One steady arm can make the deviation fade, and the others would never be tried again.
         spread = jnp.nan_to_num(jnp.std(estimates.value, ddof=1, where=estimates.count > 0))
-        return self.policy.rescaled(state.inner, shift, scale * jnp.maximum(spread, 1))
+        return self.policy._rescaled(state.inner, shift, scale * jnp.maximum(spread, 1))
 
     def probs(self, state: Scaled, mask: ArrayLike | None = None) -> jax.Array:
         return self.policy.probs(self.shown(state), mask)
@@ -75,13 +79,22 @@ class Normalized(Policy):
     def estimates(self, state: Scaled) -> Estimates | None:
         return self.policy.estimates(self.shown(state))
 
-    @property
-    def memory(self) -> Any:
-        return self.policy.memory
+    def _select_with_each(
+        self, keys: jax.Array, state: Scaled, mask: ArrayLike | None
+    ) -> jax.Array:
+        return self.policy._select_with_each(keys, self.shown(state), mask)
 
     @property
-    def needs_prob(self) -> bool:
-        return self.policy.needs_prob
+    def ties(self) -> str:
+        return getattr(self.policy, "ties", "random")
+
+    @property
+    def _memory(self) -> Any:
+        return self.policy._memory
+
+    @property
+    def _needs_prob(self) -> bool:
+        return self.policy._needs_prob
 
     def check(self) -> None:
         if not isinstance(self.policy, Policy):
@@ -92,7 +105,7 @@ class Normalized(Policy):
 
     @property
     def _is_unit(self) -> bool:
-        return UNIT in (self.policy.reward_range, getattr(self.policy, "tuned_for", None))
+        return UNIT in (self.policy.reward_range, getattr(self.policy, "_tuned_for", None))
 
     def _units(self, rewards: Scale) -> tuple[jax.Array, jax.Array]:
         """While all rewards are equal, they count as the middle of the range."""
@@ -100,7 +113,7 @@ class Normalized(Policy):
             shift, scale = rewards.least, rewards.most - rewards.least
             size = jnp.where(shift == 0, 1, abs(shift))
             return jnp.where(scale > 0, shift, shift - size), jnp.where(scale > 0, scale, 2 * size)
-        return rewards.mean, jnp.where(rewards.variance > 0, jnp.sqrt(rewards.variance), 1)
+        return rewards.mean, jnp.sqrt(jnp.where(rewards.variance > 0, rewards.variance, 1))
 
 
 def _with_reward(seen: Scale, reward: jax.Array, memory: Any) -> Scale:
@@ -113,7 +126,7 @@ def _with_reward(seen: Scale, reward: jax.Array, memory: Any) -> Scale:
     return Scale(
         count,
         seen.mean + step,
-        (1 - weight) * (seen.variance + step * (reward - seen.mean)),
+        (1 - weight) * jnp.minimum(seen.variance + step * (reward - seen.mean), _LARGEST),
         jnp.where(first, reward, jnp.minimum(seen.least, reward)),
         jnp.where(first, reward, jnp.maximum(seen.most, reward)),
     )

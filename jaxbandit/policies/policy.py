@@ -13,8 +13,15 @@ from jax.typing import ArrayLike
 from jaxbandit import checks
 from jaxbandit.component import Component
 from jaxbandit.errors import InputError
-from jaxbandit.policies.argmax import NO_ARM, allowed_arms, first_of_best, spread_over
-from jaxbandit.policies.guards import count_arms, guard_select, guard_update, unguarded
+from jaxbandit.policies.argmax import allowed_arms, first_of_best, spread_over
+from jaxbandit.policies.guards import (
+    checked_arms,
+    count_arms,
+    guard_select,
+    guard_update,
+    guarded,
+    unguarded,
+)
 
 UNIT = (0.0, 1.0)
 PROBS_DRAWS = 2**14  # so that an estimated chance has a standard error of at most 0.004
@@ -34,11 +41,18 @@ class Policy(Component, abc.ABC):
     # A bandit that can pay outside these rewards is refused.
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
+    _draws_from_probs: ClassVar[bool] = False
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if "select" in vars(cls):  # a built-in's closed forms are of its own select
+            cls._select_with_each = vars(cls).get("_select_with_each", Policy._select_with_each)
+            if "probs" not in vars(cls) and not (_is_users(cls.probs) or cls._draws_from_probs):
+                cls.probs = Policy.probs
         for name, guard in (("select", guard_select), ("update", guard_update)):
-            if name in vars(cls):
-                setattr(cls, name, guard(vars(cls)[name]))
+            method = getattr(cls, name)
+            if not (hasattr(method, "is_guarded") or method is vars(Policy)[name]):
+                setattr(cls, name, guarded(method, guard))
 
     @abc.abstractmethod
     def init(self, num_arms: int, horizon: ArrayLike | None = None) -> Any:
@@ -63,7 +77,8 @@ class Policy(Component, abc.ABC):
     ) -> jax.Array:
         """`n` arms, for as many environments. Draws that fall on untried arms share them evenly."""
         keys = jax.random.split(key, checks.whole("n", n, 0, 2**31 - 2) + 1)
-        arms = jax.vmap(lambda key: self.select(key, state, mask))(keys[1:]).astype(np.int32)
+        arms = self._select_with_each(keys[1:], state, mask).astype(np.int32)
+        arms = checked_arms(self, arms, mask)
         if (estimates := self.estimates(state)) is None:
             return arms
         untried = (estimates.count == 0) & allowed_arms(mask, len(estimates.count))
@@ -97,17 +112,17 @@ class Policy(Component, abc.ABC):
         """Each arm's chance of being selected: here its share of 16,384 draws with fixed keys."""
         if (num_arms := count_arms(self, state) if mask is None else np.size(mask)) is None:
             raise InputError(f"{self}'s state does not show how many arms there are. Give a mask.")
-        keys = jax.random.split(jax.random.key(0), PROBS_DRAWS)
         at_once = min(2**22 >> (num_arms - 1).bit_length(), PROBS_DRAWS)
+        keys = jax.random.split(jax.random.key(0), (PROBS_DRAWS // at_once, at_once))
         with unguarded():
-            arms = lax.map(lambda key: self.select(key, state, mask), keys, batch_size=at_once)
+            arms = lax.map(lambda keys: self._select_with_each(keys, state, mask), keys)
         return jnp.zeros(num_arms + 1, np.float32).at[arms + 1].add(1 / PROBS_DRAWS)[1:]
 
     def recommend(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
         """The arm to deploy: the best estimate among those tried, or else the likeliest arm."""
         if (estimates := self.estimates(state)) is None:
             chances = self.probs(state, mask)
-            return jnp.where(chances.any(), chances.argmax().astype(np.int32), NO_ARM)
+            return first_of_best(chances, jnp.zeros_like(chances), chances > 0)
         count, value = estimates
         return first_of_best(jnp.where(count > 0, value, -jnp.inf), count, mask)
 
@@ -115,16 +130,23 @@ class Policy(Component, abc.ABC):
         """What `recommend` and `select_batch` go by, if the policy keeps it."""
         return None
 
-    def rescaled(self, state: Any, shift: jax.Array, scale: jax.Array) -> Any:
+    def _select_with_each(self, keys: jax.Array, state: Any, mask: ArrayLike | None) -> jax.Array:
+        return jax.vmap(lambda key: self.select(key, state, mask))(keys)
+
+    def _rescaled(self, state: Any, shift: jax.Array, scale: jax.Array) -> Any:
         """A state to select from as if rewards had been (r - shift) / scale, if one is known."""
         return None
 
     @property
-    def memory(self) -> Any:
+    def _memory(self) -> Any:
         """The window whose rewards are as old on average as its own, or None if all count."""
         return None
 
     @property
-    def needs_prob(self) -> bool:
+    def _needs_prob(self) -> bool:
         """Whether simulations pass `prob` to `update`: by default, if `probs` is a user's own."""
-        return not type(self).probs.__module__.startswith("jaxbandit.")
+        return _is_users(type(self).probs)
+
+
+def _is_users(method: Any) -> bool:
+    return not method.__module__.startswith("jaxbandit.")

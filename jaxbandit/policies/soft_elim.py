@@ -6,15 +6,15 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxbandit import checks
-from jaxbandit.policies.argmax import allowed_arms, sample
-from jaxbandit.policies.chances import normalised, shortfall
+from jaxbandit.policies.argmax import allowed_arms
+from jaxbandit.policies.chances import ChancePolicy, normalised, shortfall
 from jaxbandit.policies.index import HistoryPolicy
 from jaxbandit.policies.policy import UNIT
 from jaxbandit.policies.statistics import History, Stats
 from jaxbandit.random.polynomials import exp
 
 
-class SoftElim(HistoryPolicy):
+class SoftElim(ChancePolicy, HistoryPolicy):
     """SoftElim: each arm once, then chances softmax(-2 (best mean - mean)^2 N / w^2).
 
     After Boutilier et al. (2020), for rewards in [0, 1]; for others, w scales with them. A larger
@@ -22,7 +22,7 @@ class SoftElim(HistoryPolicy):
     """
 
     w: float = 1.0
-    tuned_for = UNIT
+    _tuned_for = UNIT
 
     def probs(self, state: History, mask: ArrayLike | None = None) -> jax.Array:
         stats = Stats(state)
@@ -30,9 +30,6 @@ class SoftElim(HistoryPolicy):
         untried = stats.untried & allowed_arms(mask, len(gap))
         weights = exp(-2 * gap**2 * stats.count)
         return normalised(jnp.where(untried.any(), untried.astype(np.float32), weights), mask)
-
-    def select(self, key: jax.Array, state: History, mask: ArrayLike | None = None) -> jax.Array:
-        return sample(key, self.probs(state, mask), mask)
 
     def check(self) -> None:
         checks.require("w", self.w, self.w > 0, "above 0")

@@ -38,6 +38,17 @@ class BetaThompson(HistoryPolicy):
             key, random.beta_log_odds(random.key_words(key), *self.posterior(state)), mask
         )
 
+    def _select_with_each(
+        self, keys: jax.Array, state: History, mask: ArrayLike | None
+    ) -> jax.Array:
+        """With JAX's sampler: `checkify` refuses a loop like that of ours under vmap."""
+
+        def select(key: jax.Array) -> jax.Array:
+            a, b = jax.random.loggamma(key, jnp.stack(self.posterior(state)), dtype=np.float32)
+            return argmax(key, a - b, mask)
+
+        return jax.vmap(select)(keys)
+
     def estimates(self, state: History) -> Estimates:
         a, b = self.posterior(state)
         return Estimates(state.count, a / (a + b))

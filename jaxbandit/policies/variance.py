@@ -18,7 +18,7 @@ class UCBTuned(IndexPolicy):
     After Auer, Cesa-Bianchi and Fischer (2002), with t the round being decided.
     """
 
-    tuned_for = UNIT
+    _tuned_for = UNIT
 
     def index(self, stats: Stats) -> jax.Array:
         width = jnp.sqrt(jnp.log(stats.t) / stats.count)
@@ -34,7 +34,7 @@ class UCBV(IndexPolicy):
 
     zeta: float = 1.2
     c: float = 1.0
-    tuned_for = UNIT
+    _tuned_for = UNIT
 
     def index(self, stats: Stats) -> jax.Array:
         level = self.zeta * jnp.log(stats.t) / stats.count

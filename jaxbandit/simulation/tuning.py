@@ -123,7 +123,7 @@ def _score(
 
     def one_round(state: Any, pull: tuple[jax.Array, jax.Array]) -> tuple[Any, jax.Array]:
         prob = policy.probs(state)[pull[0]]
-        return policy.update(state, *pull, *[prob] * policy.needs_prob), jnp.log(prob)
+        return policy.update(state, *pull, *[prob] * policy._needs_prob), jnp.log(prob)
 
     def log_chances(arms: jax.Array, rewards: jax.Array) -> jax.Array:
         return lax.scan(one_round, policy.init(num_arms, len(arms)), (arms, rewards))[1]
@@ -158,7 +158,8 @@ def _check_slopes(policy: Policy, slopes: list[np.ndarray], number: int) -> None
     if not all(np.isfinite(slope).all() for slope in slopes):
         raise SimulationError(
             f"The gradient of {policy} was NaN or infinite in step {number + 1:,}. Look for a root "
-            "or logarithm of 0, or an infinity, even on the unused side of a jnp.where."
+            "or logarithm of 0, or an infinity, even on the unused side of a jnp.where. An Adam "
+            "inside the policy needs an eps_root above 0."
         )
     if number == 0 and not any(slope.any() for slope in slopes):
         raise InputError(

@@ -10,6 +10,7 @@ from jax.sharding import Mesh
 from support import Noisy, Sorting, Totals, WithVariance, assert_engines_agree, rolled_out_pulls
 
 import jaxbandit as jb
+from jaxbandit.batching import ENGINE_AXIS
 from jaxbandit.engines import scan
 from jaxbandit.engines.devices import trace_on_mesh
 from jaxbandit.engines.fused.unrolled import unrolled
@@ -125,6 +126,6 @@ def test_what_cannot_be_fused_runs_on_scan_and_says_why(policy, reason):
 @pytest.mark.parametrize("accelerator", ["cuda", "tpu"])
 @pytest.mark.parametrize("policy", [jb.UCB(), jb.BetaThompson()], ids=repr)
 def test_scan_lowers_for_accelerators(policy, accelerator, on_the_cpu):
-    mesh = Mesh(np.array(jax.devices("cpu")), ("runs",))
+    mesh = Mesh(np.array(jax.devices("cpu")), (ENGINE_AXIS,))
     traced = trace_on_mesh(scan.advance_block, job(policy, bandit=BANDITS[1]).traced, 128, mesh)
     assert "stablehlo.while" in traced.lower(lowering_platforms=(accelerator,)).as_text()

@@ -139,6 +139,83 @@ def test_checkify_names_the_cause_from_inside_scan_and_vmap():
     assert "mask allows none" in cause(jb.UCB(), masks, 1.0)
 
 
+@pytest.mark.parametrize("policy", [jb.BetaThompson(), jb.Normalized(jb.BetaThompson())], ids=repr)
+@pytest.mark.slow
+def test_checkify_can_wrap_many_beta_draws(policy):
+    def draws(mask):
+        return policy.select_batch(KEY, policy.init(4), 3, mask), policy.probs(policy.init(4), mask)
+
+    checked = jax.jit(checkify.checkify(draws))
+    assert checked(MASK)[0].get() is None
+    assert "allows none" in checked(np.zeros(4, bool))[0].get()
+
+
+def test_exp3_recommends_by_reward_under_masks_and_skips_an_impossible_prob():
+    policy = jb.Exp3()
+    arms, rewards, probs = np.array([(0, 0.8, 1)] * 20 + [(1, 0, 0.5), (0, 0, 0), (0, 0, 7)]).T
+    state = policy.update_batch(policy.init(2), arms.astype(int), rewards, probs=probs)
+    assert (policy.recommend(state), state.count.tolist()) == (0, [20, 1])
+
+
+def test_a_users_own_methods_are_guarded_however_they_are_written():
+    class Careless:
+        def update(self, state, action, gain):
+            return state._replace(pulls=state.pulls.at[action].add(1))
+
+    class Mixed(Careless, Noisy):
+        memory: float = 0.5
+
+    class Logged(jb.UCB):
+        def update(self, state, arm, reward, prob=None):
+            return super().update(state, arm, jnp.log(reward))
+
+    policy = Mixed()
+    state = policy.update(policy.init(3), action=True, gain=1)
+    state = policy.update_batch(state, [7, 0, 0], [1, np.nan, 1], [True, True, False])
+    assert state.pulls.tolist() == [0, 1, 0]
+    assert not Logged().update(Logged().init(2), 0, -1.0).count.any()
+
+
+def test_a_select_of_ones_own_does_not_inherit_exact_probs():
+    class Decaying(jb.EpsilonGreedy):
+        def select(self, key, state, mask=None):
+            return jb.EpsilonGreedy(self.epsilon / jnp.float32(state.t)).select(key, state, mask)
+
+    class Stubborn(jb.Exp3):
+        def select(self, key, state, mask=None):
+            return jb.UCB(ties="first").select(key, jb.UCB().init(4), mask)
+
+    state = fed(Decaying(1), 2, [(0, 1.0), (1, 0.0)] * 2)
+    assert Decaying(1).probs(state).tolist() == pytest.approx([0.9, 0.1], abs=0.01)
+    with pytest.raises(jb.testing.ProtocolError, match="select's shares"):
+        jb.testing.check_policy(Stubborn)
+
+
+def test_a_fresh_state_can_be_donated(policy):
+    leaves = jax.tree.leaves(policy.init(4, 100))
+    assert len({leaf.unsafe_buffer_pointer() for leaf in leaves}) == len(leaves)
+
+
+@pytest.mark.slow
+def test_inside_a_users_shard_map():
+    code = """
+        import jax, numpy as np, jaxbandit as jb
+        from jax.sharding import Mesh, PartitionSpec as P
+        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_num_cpu_devices", 2)
+        mesh, by_run = Mesh(np.array(jax.devices()), ("runs",)), P("runs")
+        keys = jax.random.split(jax.random.key(0), 4)
+        for policy in jb.UCB(), jb.Exp3(), jb.Normalized(jb.SlidingWindowUCB(9)), jb.BetaThompson():
+            def one(key):
+                state = policy.update(policy.init(3), policy.select(key, policy.init(3)), 1.0)
+                state = policy.update_batch(state, policy.select_batch(key, state, 2), np.ones(2))
+                return policy.select(key, state)
+            spread = jax.shard_map(jax.vmap(one), mesh=mesh, in_specs=by_run, out_specs=by_run)
+            assert (jax.jit(spread)(keys) == jax.jit(jax.vmap(one))(keys)).all()
+        """
+    python(code)
+
+
 def test_the_checks_have_no_effect_that_would_slow_a_users_jit():
     def step(state):
         return jb.UCB().update(state, jb.UCB().select(KEY, state, MASK), 1.0)

@@ -37,6 +37,7 @@ def exact_regret(policy, bandit, horizon):
         pytest.param(jb.EpsilonGreedy, 0.3, marks=pytest.mark.slow),
         # These two have states that depend on the parameter.
         (lambda rate: jb.GradientBandit(learning_rate=rate), 1.0),
+        pytest.param(lambda rate: jb.GradientBandit("adam", rate), 0.5, marks=pytest.mark.slow),
         pytest.param(jb.Exp3, 0.4, marks=pytest.mark.slow),
     ],
 )
