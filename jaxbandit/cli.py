@@ -23,6 +23,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+Engine = Annotated[
+    str | None, typer.Option(help="auto, fused, scan or leap, in place of the file's.")
+]
 Policies = Annotated[
     list[str] | None, typer.Option(metavar="LABEL", help="Only this policy. Repeat it for more.")
 ]
@@ -53,9 +56,7 @@ def run(
     out: Annotated[
         Path | None, typer.Option(help="The result folder. By default results/<the file's name>.")
     ] = None,
-    engine: Annotated[
-        str | None, typer.Option(help="auto, fused, scan or leap, in place of the file's.")
-    ] = None,
+    engine: Engine = None,
     force: Annotated[
         bool, typer.Option("--force", help="Overwrite another experiment's results.")
     ] = False,
@@ -134,12 +135,13 @@ def replay(
     to: Annotated[
         Path | None, typer.Option(help="A PNG, PDF or SVG. By default run-N.png.")
     ] = None,
+    engine: Engine = None,
 ) -> None:
     """Play one run of an experiment again, and draw it."""
     from jaxbandit.experiment.replay import replay
 
     target = _writable(to or Path(f"run-{run}.png"))
-    print(replay(file, run, target, policy or (), at or ()))
+    print(replay(file, run, target, policy or (), at or (), engine))
     print(f"Wrote {target}")
 
 

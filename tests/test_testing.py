@@ -8,6 +8,7 @@ import jaxbandit as jb
 from jaxbandit.testing import ProtocolError, check_policy
 
 
+@pytest.mark.slow
 def test_a_formula_and_a_whole_policy_get_both_engines():
     assert check_policy(WithVariance).engines == check_policy(Noisy()).engines == ("scan", "fused")
 

@@ -17,10 +17,12 @@ from jaxbandit.simulation.grid import Grid, Point
 MAX_PANELS = 6
 
 
-def replay(file: Path, run: int, to: Path, policies: Sequence[str], at: Sequence[str]) -> str:
+def replay(
+    file: Path, run: int, to: Path, policies: Sequence[str], at: Sequence[str], engine: str | None
+) -> str:
     """Draw that run of each chosen cell, and return its regret and pulls as text."""
     checks.one_of("The file's ending", to.suffix.lower(), (".png", ".pdf", ".svg"))
-    plan = read_experiment(file)
+    plan = read_experiment(file, engine)
     points = _chosen(plan.grid, policies, at)
     numbers = points[0].cell.settings.numbers
     checks.whole("--run", run, numbers[0], numbers[-1])
@@ -43,7 +45,7 @@ def replay(file: Path, run: int, to: Path, policies: Sequence[str], at: Sequence
                 style.make_room(ax)
             setting = "".join(f", {name} = {value}" for name, value in point.setting.items())
             lines.append(
-                f"{point.policy} on {point.bandit}{setting}: regret "
+                f"{point.policy} on {point.bandit}{setting}, on {result.engine}: regret "
                 f"{result.final_regret[0]:,.10g}, pulls {result.pulls[0].tolist()}"
             )
     return "\n".join(lines)

@@ -92,6 +92,8 @@ def lost(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
             return f"include {name!r}"
         changed = [key for key, value in new[name].items() if experiment.get(key) != value]
         key = next((key for key in changed if key != "runs"), "runs")
+        if key == "code" and "leap" in (experiment["code"], new[name]["code"]):
+            return f"differ in engine for {name!r}, and leap has a tape of its own"
         whose = " (yours, jaxbandit's or JAX's)" if key == "code" else ""
         return f"differ in {key}{whose} for {name!r}"
     return ""

@@ -1,9 +1,8 @@
 """Cells, jobs and blocks on the leap engine, where each run keeps its own clock."""
 
-import contextlib
 import dataclasses
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -12,8 +11,14 @@ import numpy as np
 from jaxbandit import random
 from jaxbandit.engines.hardware import usable_cores
 from jaxbandit.engines.leap import walk
-from jaxbandit.engines.leap.scope import expected_steps
+from jaxbandit.engines.leap.scope import (
+    MAX_EXPECTED_STEPS,
+    expected_steps,
+    in_float64,
+    steps_while_starved,
+)
 from jaxbandit.errors import SimulationError
+from jaxbandit.results.table import count
 from jaxbandit.simulation.block import Block, Segment
 from jaxbandit.simulation.job import BaseJob, describe_experiment
 from jaxbandit.simulation.settings import Settings
@@ -21,14 +26,6 @@ from jaxbandit.simulation.settings import Settings
 _RUNS = 32  # in every block, so that one compilation rounds every run alike
 _STEPS = 512  # between looks at which runs have reached a checkpoint
 _WINDOW = 128  # how many checkpoints a run may be ahead of the slowest
-
-
-@contextlib.contextmanager
-def in_float64() -> Generator[None]:
-    """In this thread alone, and on the CPU: the steps are many and tiny, which suits no GPU."""
-    cpu = jax.local_devices(backend="cpu")[0]
-    with jax.enable_x64(True), jax.numpy_rank_promotion("allow"), jax.default_device(cpu):
-        yield
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +83,9 @@ class LeapBlock(Block):
             self.problem = job.problem(self.cells, self.runs)
             self.carry = walk.start(self.problem)
         self.ledger = self.recorder.ledger(np.asarray(self.problem.gaps), [])
+        cells = (job.cells[segment.cell] for segment in segments)
+        costs = [expected_steps(cell.policy, cell.bandit, job.settings.horizon) for cell in cells]
+        self.cost = np.max(costs, axis=0)  # some rounds, and the slowest cell's steps by each
         self.rounds = np.array(job.settings.checkpoints)
         # Each run's next checkpoint, and a ring of records at those that not all have reached.
         self.next = np.zeros(_RUNS, np.int64)
@@ -104,7 +104,9 @@ class LeapBlock(Block):
             self.next[arrived] += 1
             while self.point < self.next.min():
                 self.record(self.pulls[self.point % _WINDOW], self.arms[self.point % _WINDOW])
-            before, self.t = self.t, self._share_of_the_work()
+            self.settle()
+            self._raise_if_stuck(now)
+            before, self.t = self.t, self._share_of_the_work(now)
             yield self.t - before
 
     def advance(self, stops: np.ndarray) -> walk.Walk:
@@ -117,19 +119,11 @@ class LeapBlock(Block):
         now = self.advance(np.full(_RUNS, horizon))
         while time.perf_counter() - started < seconds and now.done.min() < horizon:
             now = self.advance(np.full(_RUNS, horizon))
-        steps = [expected_steps(cell.policy, cell.bandit, horizon) for cell in self.job.cells]
-        share = 1 if now.done.min() == horizon else min(now.steps.max() / np.mean(steps), 1)
-        return share * horizon * self.count / (time.perf_counter() - started)
-
-    def settle(self) -> None:
-        super().settle()
-        steps = np.asarray(self.carry.steps)
-        if steps[row := steps.argmax()] > walk.MAX_STEPS - _STEPS:
-            cell = self.job.cells[self.cells[row]]
-            raise SimulationError(
-                f"{cell.policy} on {cell.bandit} was stopped after {steps[row]:,} steps of run "
-                f"{self.runs[row]:,}, as its arms keep trading the lead. Shorten the horizon."
-            )
+        steps = (
+            now.steps.max() if now.done.min() == horizon else max(self.cost[1, -1], now.steps.max())
+        )
+        steps += len(self.rounds) * _STEPS / 2  # a run that reaches a checkpoint waits for a look
+        return horizon * self.count * now.steps.max() / steps / (time.perf_counter() - started)
 
     def by_run(self) -> list[Any]:
         return [*self.carry, self.next, self.pulls, self.arms]
@@ -138,9 +132,25 @@ class LeapBlock(Block):
         *carry, self.next, self.pulls, self.arms = by_run
         self.carry = walk.Walk(*carry)
 
-    def _share_of_the_work(self) -> int:
-        """In rounds, for progress. The steps taken grow about as (log t)^2."""
-        self.settle()
-        horizon = self.job.settings.horizon
-        shares = np.log1p(np.asarray(self.carry.done)) / np.log1p(horizon)
-        return horizon if self.point == len(self.rounds) else int(horizon * np.mean(shares**2))
+    def _share_of_the_work(self, now: walk.Walk) -> int:
+        """The slowest run's share of its steps, as so many rounds, for progress."""
+        horizon, share = self.job.settings.horizon, np.interp(now.done.min(), *self.cost)
+        return (
+            horizon if self.point == len(self.rounds) else int(horizon * share / self.cost[1, -1])
+        )
+
+    def _raise_if_stuck(self, now: walk.Walk) -> None:
+        row = now.steps.argmax()
+        if now.steps[row] < min(10 * self.cost[1, -1] + 10**5, walk.MAX_STEPS - _STEPS):
+            return
+        cell, run = self.job.cells[self.cells[row]], jax.tree.map(lambda x: x[..., row], now)
+        ahead = steps_while_starved(cell.policy, cell.bandit, self.job.settings.horizon, run)
+        if ahead > MAX_EXPECTED_STEPS or run.steps >= walk.MAX_STEPS - _STEPS:
+            most = np.argsort(-run.pulls)[:2].tolist()
+            raise SimulationError(
+                f"{cell.policy} on {cell.bandit} was stopped in round {run.done:,} of run "
+                f"{self.runs[row]:,}, which would take over {max(ahead, run.steps):,.0f} steps. "
+                f"Arms {most[0]} and {most[1]} keep trading the lead, and the best arm has had "
+                f"{count(int(run.pulls[cell.gaps.argmin()]), 'pull')}. Set their means apart, "
+                "explore more, or shorten the horizon."
+            )

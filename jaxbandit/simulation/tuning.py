@@ -72,6 +72,7 @@ def tune(
     runs, steps = checks.whole("runs", runs, 2, 10**7), checks.whole("steps", steps, 1, 10**6)
     test_runs = checks.whole("test_runs", test_runs, 2, checks.MAX_RUNS)
     checks.whole("steps x runs + test_runs", steps * runs + test_runs, 1, checks.LAST_RUN)
+    horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
     test = make_settings(horizon, test_runs, seed, first_run=steps * runs)
     checked_cell(policy, bandit, test, "scan")
     checks.whole("runs x horizon x arms", runs * test.horizon * bandit.num_arms, 1, MAX_ENTRIES)

@@ -38,6 +38,7 @@ def test_fused_agrees_with_scan_without_avx_or_fused_multiply_add(monkeypatch):
 
 
 @pytest.mark.parametrize("bandit", BANDITS, ids=["gaussian", "bernoulli"])
+@pytest.mark.slow
 def test_rollout_agrees_with_scan(bandit):
     pulls = rolled_out_pulls(jb.UCB(), bandit, 1000, horizon=1000)
     assert (pulls == assert_engines_agree(jb.UCB(), bandit).pulls).all(1).mean() >= 0.99

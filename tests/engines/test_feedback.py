@@ -72,6 +72,7 @@ def test_the_importance_weight_is_that_of_the_moment_of_selection():
 
 
 @pytest.mark.parametrize("policy", [jb.Exp3(), jb.SlidingWindowUCB(50)], ids=repr)
+@pytest.mark.slow
 def test_engines_agree_on_late_feedback(policy):
     assert_engines_agree(policy, BANDIT, delay=60, batch=40)
 

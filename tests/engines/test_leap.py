@@ -121,20 +121,22 @@ LAWS = pytest.mark.parametrize(
     ("means", "horizon", "runs"),
     [
         ([1.0, 0.0, 0.5], 10**4, 2000),
-        pytest.param([0.05, 0.0], 10**4, 2000, marks=pytest.mark.slow),
-        pytest.param([1.0, 0.0, 0.5], 10**6, 1000, marks=pytest.mark.slow),
-        pytest.param([0.05, 0.0], 10**6, 500, marks=pytest.mark.slow),
+        ([0.05, 0.0], 10**4, 2000),
+        ([1.0, 0.0, 0.5], 10**6, 1000),
+        ([0.05, 0.0], 10**6, 500),
     ],
     ids=str,
 )
 
 
 @LAWS
+@pytest.mark.slow
 def test_its_regret_has_the_law_of_the_fused_engines(means, horizon, runs):
     assert_same_law(means, horizon, runs)
 
 
 @LAWS
+@pytest.mark.slow
 def test_a_leap_that_looks_only_at_its_start_fails_that_test(means, horizon, runs, monkeypatch):
     monkeypatch.setattr(walk, "is_safe", only_the_start)
     with pytest.raises(AssertionError):
@@ -155,6 +157,7 @@ def test_the_chance_that_a_run_differs_is_bounded_as_the_manual_says():
     assert walk.MAX_STEPS * np.exp(-walk.SAFETY) < 1e-8
 
 
+@pytest.mark.slow
 def test_a_run_is_an_address_whatever_the_horizon_and_the_checkpoints():
     many = leap(runs=70, checkpoints=[1000])
     np.testing.assert_array_equal(leap(runs=3, first_run=31).pulls, many.pulls[31:34])
@@ -181,12 +184,13 @@ def test_noiseless_arms_are_pulled_as_the_formula_says_at_the_longest_horizon():
     assert not jax.enable_x64.value
 
 
-def test_auto_leaps_only_past_the_limit_of_the_others(monkeypatch):
+def test_auto_leaps_only_past_the_limit_of_the_others():
     assert leap(horizon=2**31, runs=1, engine="auto").engine == "leap"
     assert leap(horizon=100, runs=1, engine="auto").engine != "leap"
     assert "its own tape" in str(leap(runs=1))
 
 
+@pytest.mark.slow
 def test_a_sweep_has_the_runs_of_its_cells():
     bandit, horizons = jb.Gaussian([jb.vary([0.5, 1]), 0, 0.3]), jb.vary([100, 3e9])
     data = jb.sweep(jb.UCB(jb.vary([1, 2])), bandit, horizon=horizons, runs=5, keep=5)
@@ -224,6 +228,10 @@ def test_files_shards_resuming_and_replay(cli, tmp_path, monkeypatch):
     expected = leap(horizon=1e12, runs=9)
     assert_same_runs(jb.load("o")["UCB"], expected)
     assert str(expected.pulls[4].tolist()) in cli("replay", "x.toml", "--run", 4)[1]
+    (tmp_path / "x.toml").write_text(FILE.replace("1e12", "999"))
+    printed = cli("replay", "x.toml", "--run", 4, "--engine", "leap")[1]
+    assert "on leap" in printed
+    assert str(leap(horizon=999).pulls[4].tolist()) in printed
 
 
 @pytest.mark.parametrize(
@@ -236,7 +244,9 @@ def test_files_shards_resuming_and_replay(cli, tmp_path, monkeypatch):
         ((jb.UCB(), BANDIT), {"delay": 1}, "no delay"),
         ((jb.UCB(), BANDIT), {"horizon": 3e9, "engine": "fused"}, 'Use engine "auto" or "leap"'),
         ((jb.UCB(), BANDIT), {"horizon": 2e15}, "1,000,000,000,000,000"),
-        ((jb.UCB(), jb.Gaussian([1, 1, 0])), {"horizon": 1e12}, r"e\+0\d steps.*tied"),
+        ((jb.UCB(), jb.Gaussian([1, 1, 0])), {"horizon": 1e12}, "[0-9,]{11} steps.*tied"),
+        ((jb.UCB(), jb.Gaussian([0, 0], [0.01, 1])), {"horizon": 1e12}, "tied"),
+        ((jb.UCB(), jb.Gaussian([0.5] + [0] * 499)), {"horizon": 1e15}, "there are 500"),
         ((jb.UCB(), jb.Gaussian([1e-7, 0])), {"horizon": 1e12}, "1e-07 apart"),
     ],
 )
@@ -249,3 +259,12 @@ def test_a_run_that_takes_far_more_steps_than_expected_is_stopped(monkeypatch):
     monkeypatch.setattr(walk, "MAX_STEPS", 2000)
     with pytest.raises(jb.SimulationError, match="keep trading the lead"):
         leap()
+
+
+@pytest.mark.slow
+def test_a_run_whose_best_arm_is_starved_while_the_others_tie_is_stopped_soon(monkeypatch):
+    monkeypatch.setattr(walk, "MAX_STEPS", 10**6)
+    with pytest.raises(
+        jb.SimulationError, match=r"over [0-9,]{11,} steps.*Arms [12] and [12] keep"
+    ):
+        leap(jb.FixedDeltaUCB(0.1), jb.Gaussian([0.5, 0, 0]), horizon=1e15, runs=1000)

@@ -115,7 +115,7 @@ def test_a_file_as_editors_save_it_gives_the_librarys_numbers(cli, text):
         ("horizon", "horizn", "Unknown key 'horizn'. Did you mean 'horizon'?"),
         ("horizon = 100", "", "'horizon' is missing"),
         ("horizon = 100", "horizon = 10.7", "horizon must be a whole number"),
-        ("horizon = 100", "horizon = 1e10", "horizon must be from 1 to 2,147,483,647"),
+        ("horizon = 100", "horizon = 1e10", "horizon must be at most 2,147,483,647"),
         ("horizon = 100", "horizon = 10,000", "line 1"),
         ("runs = 200", "runs =\u00a0200", r"(at line 2, column 7): 'runs =\xa0200'"),
         ("runs = 200", "runs = true", "runs must be a whole number"),

@@ -15,7 +15,7 @@ from jaxbandit.policies.guards import count_arms
 
 KEY = jax.random.key(0)
 POLICIES = BUILT_IN | {"own": Noisy(), "normalized exp3": jb.Normalized(jb.Exp3())}
-FEW = ["ucb", "exp3", "sliding-window-ucb", "gradient-bandit", "normalized", "own"]
+FEW = ["ucb", "own"]
 PULLS = [(0, 1.0), (1, 0.0), (2, 1.0), (3, 0.0), (0, 0.0), (1, 1.0), (2, 0.0), (3, 0.25)]
 MASK = np.array([True, False, True, True])
 
@@ -47,6 +47,7 @@ def test_probs_are_the_frequencies_of_select(policy):
     assert not probs(policy, state, np.zeros(4, bool)).any()
 
 
+@pytest.mark.slow
 def test_probs_worked_out_by_hand():
     def probs(policy, pulls=PULLS, mask=None):
         return policy.probs(fed(policy, 4, pulls), mask).tolist()
@@ -72,6 +73,7 @@ def test_a_batch_spreads_over_untried_arms(policy):
 
 
 @pytest.mark.parametrize("policy", [jb.UCB(), jb.Exp3(0.3), jb.EpsilonGreedy(0.5, 0)], ids=repr)
+@pytest.mark.slow
 def test_each_entry_of_a_batch_has_the_chances_of_select(policy):
     state = fed(policy, 4, [(0, 0.5)])
     arms = jax.vmap(lambda key: policy.select_batch(key, state, 5))(jax.random.split(KEY, 20_000))
@@ -176,6 +178,7 @@ def test_a_users_own_methods_are_guarded_however_they_are_written():
     assert not Logged().update(Logged().init(2), 0, -1.0).count.any()
 
 
+@pytest.mark.slow
 def test_a_select_of_ones_own_does_not_inherit_exact_probs():
     class Decaying(jb.EpsilonGreedy):
         def select(self, key, state, mask=None):

@@ -52,6 +52,7 @@ def test_a_steady_arm_does_not_end_exploration():
 @pytest.mark.parametrize(
     "inner", [jb.SlidingWindowUCB(300), jb.DiscountedUCB(1 - 2 / 301)], ids=repr
 )
+@pytest.mark.slow
 def test_one_that_forgets_follows_returns_that_drift_upward(inner):
     """Returns climb by 1,000, a hundred times their noise, and the best arm changes half way."""
 
@@ -71,6 +72,7 @@ def test_one_that_forgets_follows_returns_that_drift_upward(inner):
     assert shares.mean() > 0.85
 
 
+@pytest.mark.slow
 def test_it_can_be_written_in_a_file_swept_and_saved(cli, tmp_path):
     (tmp_path / "x.toml").write_text(
         'horizon = 50\nruns = 20\nbandit = {kind = "gaussian", means = [100, 160], std = 50}\n'

@@ -91,8 +91,8 @@ def test_checkpoints_and_keep():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"horizon": 0}, "horizon must be from 1 to 2,147,483,647"),
-        ({"horizon": 2**31}, "horizon must be from 1 to"),
+        ({"horizon": 0}, "horizon must be from 1 to 1,000,000,000,000,000"),
+        ({"horizon": 2**31}, "horizon must be at most 2,147,483,647, except"),
         ({"horizon": 10.5}, "horizon must be a whole number"),
         ({"horizon": np.nan}, "horizon must be a whole number"),
         ({"runs": True}, "runs must be a whole number"),

@@ -35,8 +35,8 @@ def exact_regret(policy, bandit, horizon):
     [
         (jb.SoftElim, 1.5),
         pytest.param(jb.EpsilonGreedy, 0.3, marks=pytest.mark.slow),
-        # These two have states that depend on the parameter.
-        (lambda rate: jb.GradientBandit(learning_rate=rate), 1.0),
+        # These have states that depend on the parameter.
+        pytest.param(lambda rate: jb.GradientBandit("sgd", rate), 1.0, marks=pytest.mark.slow),
         pytest.param(lambda rate: jb.GradientBandit("adam", rate), 0.5, marks=pytest.mark.slow),
         pytest.param(jb.Exp3, 0.4, marks=pytest.mark.slow),
     ],
@@ -50,6 +50,7 @@ def test_the_gradient_is_that_of_finite_differences(make, value):
     assert np.std(slopes) / np.sqrt(len(slopes)) < 0.01 * abs(np.mean(slopes))
 
 
+@pytest.mark.slow
 def test_it_takes_soft_elim_below_4_9_on_runs_that_it_did_not_train_on():
     tuning = jb.tune(jb.SoftElim(), BANDIT, horizon=200)
     assert_mean(tuning.comparison["before"].final_regret, 7.15)

@@ -73,8 +73,8 @@ def is_safe(first: jax.Array, last: jax.Array, variance: jax.Array) -> jax.Array
 
 def _step(problem: Problem, walk: Walk, stops: jax.Array, is_safe: Any) -> Walk:
     runs, t = jnp.arange(len(stops)), walk.done + 1
-    bonus = _bonus(problem, t)
-    arm = _leader(problem, walk.mean + bonus * walk.width, t)
+    now = bonus(problem.policy, t, problem.horizon)
+    arm = _leader(problem, walk.mean + now * walk.width, t)
     leads = jnp.arange(len(walk.pulls), dtype=np.int32)[:, None] == arm
     pulls, path, length, gap, std = (
         x[arm, runs] for x in (walk.pulls, walk.path, walk.length, problem.gaps, problem.std)
@@ -83,13 +83,13 @@ def _step(problem: Problem, walk: Walk, stops: jax.Array, is_safe: Any) -> Walk:
     path_at_end = walk.ahead[arm, _trailing_zeros(end), runs]
 
     # Until the node's last round no rival passes `bar`, and the leader's bonus only grows.
-    bonuses = _bonus(problem, walk.done + length) * walk.width
+    bonuses = bonus(problem.policy, walk.done + length, problem.horizon) * walk.width
     rivals = walk.mean + bonuses + _ROUNDING * (jnp.abs(walk.mean) + bonuses)
     bar = jnp.where(leads, -jnp.inf, rivals).max(axis=0) + gap * (1 + _ROUNDING)
 
     def room(count: jax.Array, path: jax.Array) -> jax.Array:
         """How far the leader's reward sum may fall before its index meets the bar."""
-        return std * path + bonus * jnp.sqrt(count) - bar * count
+        return std * path + now * jnp.sqrt(count) - bar * count
 
     count = end.astype(np.float64)
     safe = is_safe(
@@ -117,10 +117,10 @@ def _step(problem: Problem, walk: Walk, stops: jax.Array, is_safe: Any) -> Walk:
     )
 
 
-def _bonus(problem: Problem, t: jax.Array) -> jax.Array:
+def bonus(policy: Any, t: Any, horizon: Any) -> jax.Array:
     """In round t, of an arm with one pull. With N pulls it is this over sqrt(N)."""
-    stats = types.SimpleNamespace(mean=0, count=1, t=t.astype(np.float64), horizon=problem.horizon)
-    return problem.policy.index(stats)
+    stats = types.SimpleNamespace(mean=0, count=1, t=t.astype(np.float64), horizon=horizon)
+    return policy.index(stats)
 
 
 def _leader(problem: Problem, index: jax.Array, t: jax.Array) -> jax.Array:
