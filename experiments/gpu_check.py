@@ -30,6 +30,7 @@ TESTS = [
     "tests/simulation/test_promises.py::test_an_arm_that_does_not_exist_is_an_error",
 ]
 HORIZON, TURNS = 10_000, 3
+FAILED = "FAILED"
 Call = Callable[[], int]  # plays some rounds, and says how many
 
 
@@ -78,7 +79,10 @@ def rates(calls: dict[str, Call]) -> dict[str, list[float]]:
 
 
 def row(workload: str, runs: int, names: tuple[str, ...]) -> str:
-    measured = rates({name: contestants(workload, runs)[name] for name in names})
+    try:
+        measured = rates({name: contestants(workload, runs)[name] for name in names})
+    except (jb.InputError, jax.errors.JaxRuntimeError) as error:
+        return f"| {workload} | {runs:,} | {FAILED}: {str(error).splitlines()[0]} |"
     cells = [f"{statistics.median(turns):.1e}" for turns in measured.values()]
     cells += [ratio(measured["fused"], measured[name]) for name in names[1:]]
     line = f"| {workload} | {runs:,} | {' | '.join(cells)} |"
@@ -111,4 +115,5 @@ if __name__ == "__main__":
     REPORT.parent.mkdir(exist_ok=True)
     REPORT.write_text("\n\n".join(parts))
     print(f"\n{REPORT.read_text()}\nSaved as {REPORT}")
-    sys.exit(0 if passed else "Some tests failed, so do not trust the kernel on this card.")
+    if not passed or FAILED in REPORT.read_text():
+        sys.exit("Something failed, so do not trust the kernel on this card.")

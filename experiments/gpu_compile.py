@@ -1,6 +1,7 @@
 """Compile the GPU kernel for an H100 with no GPU present, and count what a round costs.
 
-`make gpu-compile` installs the compiler. It fails if ten-armed UCB passes its limits.
+`make gpu-compile` installs the compiler. It fails if ten-armed UCB passes its limits, or if the
+compiler takes one of two liberties that the interpreter cannot show.
 """
 
 import os
@@ -8,15 +9,18 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
 import jax
 import numpy as np
 import nvidia
 from bench import WORKLOADS
 from jax.experimental import topologies
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbandit.batching import ENGINE_AXIS
+from jaxbandit.engines import rounding
 from jaxbandit.engines.devices import trace_on_mesh
 from jaxbandit.engines.feedback import make_feedback
 from jaxbandit.engines.fused.gpu.engine import kernel_for
@@ -27,11 +31,14 @@ MOST_INSTRUCTIONS = 400  # for ucb-10
 _LINE = re.compile(r"^(\.L_\w+):|/\*[0-9a-f]{4,}\*/\s+(.*)", re.MULTILINE)
 
 
-def instructions_a_round(sass: str) -> tuple[int, int]:
-    """On the shortest way through the time loop, and in all of it.
+class Cost(NamedTuple):
+    registers: int
+    spilled: int  # bytes
+    shortest: int  # instructions on the shortest way through the time loop
+    loop: list[str]  # all of it, with the branches for ties, rejected draws and tiny divisors
 
-    The rest are for rare events: ties, rejected draws and tiny divisors.
-    """
+
+def time_loop(sass: str) -> tuple[int, list[str]]:
     labels, code = {}, []
     for label, instruction in _LINE.findall(sass):
         if label:
@@ -46,11 +53,10 @@ def instructions_a_round(sass: str) -> tuple[int, int]:
     for k in reversed(range(first, last)):
         ways = [jumps.get(k)] + [k + 1] * (not code[k].startswith("BRA `"))
         remaining[k] = 1 + min(remaining.get(way, len(code)) for way in ways)
-    return remaining[first], last - first + 1
+    return remaining[first], code[first : last + 1]
 
 
-def compile_for(mesh: Mesh, workload: str) -> tuple[int, int, int, int]:
-    """Registers, bytes spilled, and the two counts of instructions."""
+def compile_for(mesh: Mesh, workload: str) -> Cost:
     policy, bandit, *_ = WORKLOADS[workload]
     traced = traced_round(make_params(policy, bandit, 0, 10_000, make_feedback()))
     with tempfile.TemporaryDirectory() as folder:
@@ -58,7 +64,17 @@ def compile_for(mesh: Mesh, workload: str) -> tuple[int, int, int, int]:
         trace_on_mesh(kernel_for(traced), traced, 2**17 * mesh.size, mesh).lower().compile()
         report, sass = (next(Path(folder).glob(x)).read_text() for x in ("*.ptxas", "*.sass*"))
     spills, registers = re.findall(r"(\d+) bytes spill stores.*Used (\d+)", report, re.DOTALL)[0]
-    return int(registers), int(spills), *instructions_a_round(sass)
+    return Cost(int(registers), int(spills), *time_loop(sass))
+
+
+def roundings_kept(mesh: Mesh) -> int:
+    """Of the three in an expression that scan would take through float64."""
+    x = jax.ShapeDtypeStruct((1024,), np.float32, sharding=NamedSharding(mesh, PartitionSpec()))
+    with mock.patch.object(rounding, "default_platform", lambda: "gpu"):
+        lowered = jax.jit(
+            lambda x: rounding.correctly_rounded(lambda x: ((x * x + 1) * x + 2) / x, x)
+        ).lower(x)
+    return len(re.findall(r"= f32\S* convert\(", lowered.compile().as_text()))
 
 
 if __name__ == "__main__":
@@ -70,8 +86,13 @@ if __name__ == "__main__":
 
     print(f"For two H100s, with jax {jax.__version__}")
     print("workload     registers  bytes spilled  instructions a round  with rare branches")
-    costs = {name: compile_for(Mesh(np.array(two), (ENGINE_AXIS,)), name) for name in WORKLOADS}
-    for name, (registers, spills, usual, most) in costs.items():
-        print(f"{name:12} {registers:9} {spills:14,} {usual:21,} {most:19,}")
-    if costs["ucb-10"][1] or costs["ucb-10"][2] > MOST_INSTRUCTIONS:
+    mesh = Mesh(np.array(two), (ENGINE_AXIS,))
+    costs = {name: compile_for(mesh, name) for name in WORKLOADS}
+    for name, (registers, spilled, shortest, loop) in costs.items():
+        print(f"{name:12} {registers:9} {spilled:14,} {shortest:21,} {len(loop):19,}")
+    if costs["ucb-10"].spilled or costs["ucb-10"].shortest > MOST_INSTRUCTIONS:
         sys.exit(f"ucb-10 must have no spills, and at most {MOST_INSTRUCTIONS} instructions.")
+    if sum("LDS" in line for line in costs["ucb-100"].loop) < 100:
+        sys.exit("ucb-100 keeps each arm's mean in shared memory, but a round does not load them.")
+    if roundings_kept(mesh) != 3:
+        sys.exit("XLA has dropped a rounding to float32, so scan would not round as kernels do.")

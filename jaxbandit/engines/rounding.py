@@ -77,7 +77,8 @@ def _wide(x: Any) -> jax.Array:
 
 
 def _narrow(x: jax.Array) -> _Value:
-    return _Value(lax.convert_element_type(x, np.float32))
+    """XLA would drop a bare conversion to float32 that is followed by one back."""
+    return _Value(lax.reduce_precision(lax.convert_element_type(x, np.float32), 8, 23))
 
 
 def _twice(x: jax.Array) -> jax.Array:

@@ -42,8 +42,8 @@ def vmap_last(
 ) -> Any:
     """Like `jax.vmap`, with -1 as the axis of the results and of the batched arguments.
 
-    An entry of an array up to `longest_select` long is picked by comparing with every index. An
-    accelerator fuses that with its neighbours, where a scatter is a kernel of its own.
+    An entry of an array up to `longest_select` long is picked by comparing with every index,
+    with no gather or scatter.
     """
 
     def one_run(leaf: Any, is_batched: bool) -> jax.ShapeDtypeStruct:

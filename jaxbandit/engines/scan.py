@@ -12,7 +12,7 @@ from jaxbandit.engines.runs_last import vmap_last
 from jaxbandit.engines.traced import TracedRound
 
 _FEWEST_RUNS = 8
-_LONGEST_SELECT = 32
+_LONGEST_SELECT = 128  # on a TPU, whose scatters are slow
 # Numbers in a block's carry: few enough for a CPU's cache, or enough to fill an accelerator.
 _CPU_WORDS, _ACCELERATOR_WORDS = 2**16, 2**25
 
@@ -34,10 +34,10 @@ class Scan(OnDevices):
 def advance_block(
     traced: TracedRound, params: Params, carry: Carry, numbers: jax.Array, span: jax.Array
 ) -> Carry:
-    on_cpu = default_platform() == "cpu"
+    longest_select = _LONGEST_SELECT if default_platform() == "tpu" else 0
     runs = jax.vmap(random.start_run, (None, 0))(params.seed, numbers)
     batched = traced.by_param(True, False), True, True, False
-    play = vmap_last(traced.play, batched, len(numbers), 0 if on_cpu else _LONGEST_SELECT)
+    play = vmap_last(traced.play, batched, len(numbers), longest_select)
 
     def step(done: jax.Array, carry: Carry) -> Carry:
         return correctly_rounded(play, params, carry, runs, done + 1)

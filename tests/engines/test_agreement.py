@@ -11,7 +11,7 @@ from support import Noisy, Sorting, Totals, WithVariance, assert_engines_agree, 
 
 import jaxbandit as jb
 from jaxbandit.batching import ENGINE_AXIS
-from jaxbandit.engines import scan
+from jaxbandit.engines import rounding, scan
 from jaxbandit.engines.devices import trace_on_mesh
 from jaxbandit.engines.fused.unrolled import unrolled
 from jaxbandit.simulation.job import Cell, Job
@@ -116,7 +116,7 @@ class Huge(jb.IndexPolicy):
     ],
     ids=repr,
 )
-def test_what_cannot_be_fused_runs_on_scan_and_says_why(policy, reason):
+def test_what_cannot_be_fused_runs_on_scan_and_says_why(policy, reason, on_the_cpu):
     result = jb.simulate(policy, BANDITS[0], horizon=20, runs=8)
     assert result.engine == "scan"
     assert reason in str(result)
@@ -126,7 +126,9 @@ def test_what_cannot_be_fused_runs_on_scan_and_says_why(policy, reason):
 
 @pytest.mark.parametrize("accelerator", ["cuda", "tpu"])
 @pytest.mark.parametrize("policy", [jb.UCB(), jb.BetaThompson()], ids=repr)
-def test_scan_lowers_for_accelerators(policy, accelerator, on_the_cpu):
+def test_scan_lowers_for_accelerators(policy, accelerator, on_the_cpu, monkeypatch):
+    for module in (scan, rounding):
+        monkeypatch.setattr(module, "default_platform", lambda: accelerator.replace("cuda", "gpu"))
     mesh = Mesh(np.array(jax.devices("cpu")), (ENGINE_AXIS,))
     traced = trace_on_mesh(scan.advance_block, job(policy, bandit=BANDITS[1]).traced, 128, mesh)
     assert "stablehlo.while" in traced.lower(lowering_platforms=(accelerator,)).as_text()

@@ -10,7 +10,7 @@ from support import BUILT_IN, Noisy, Sorting, assert_same_runs, python
 import jaxbandit as jb
 from jaxbandit.engines import choice, hardware, self_check
 from jaxbandit.engines.fused.gpu import engine as gpu
-from jaxbandit.engines.fused.gpu.instructions import IN_JAX
+from jaxbandit.engines.fused.gpu.instructions import IN_JAX, IN_PTX
 from jaxbandit.simulation import block, stepping
 from jaxbandit.simulation.job import Cell, Job
 from jaxbandit.simulation.settings import make_settings
@@ -150,6 +150,7 @@ def test_a_kernel_that_differs_from_scan_is_refused_on_an_untried_card(monkeypat
     assert self_check._passed
 
     monkeypatch.setitem(IN_JAX, "sqrt", lambda x: x)
+    monkeypatch.setitem(IN_PTX, "sqrt", "mov.f32 $0, $1;")
     broken = type("Broken", (jb.UCB1,), {})()
     with pytest.raises(jb.InputError, match=r"failed a check against scan.* of 128 runs differed"):
         jb.simulate(broken, GAUSSIAN, engine="fused", **settings)

@@ -4,11 +4,11 @@ import dataclasses
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.experimental import pallas as pl
 
-from jaxbandit.engines.fused.gpu.threads import THREADS, Interpreted, for_each, thread_numbers
+from jaxbandit.engines.fused.gpu.threads import Interpreted, for_each, thread_numbers
 from jaxbandit.engines.fused.program import Poke, Program
 from jaxbandit.engines.fused.scalars import Input, in_order
 
@@ -56,13 +56,13 @@ class Memory:
 
     def read(self, entry: Any) -> jax.Array:
         """The entry may be one for all threads, or one each. Outside the array it is some entry."""
-        entry = entry if isinstance(entry, int) else self._inside(entry)
-        if np.ndim(entry):
-            return self.threads.gather(self.ref, self._indices(entry))
-        return self.ref[entry if self.first_column is None else self._row(entry)]
+        entry = self._inside(jnp.asarray(entry, np.int32))
+        if self.first_column is None and not entry.ndim:
+            return self.ref[entry]
+        return self.threads.gather(self.ref, self._indices(for_each(entry)))
 
     def write(self, entry: Any, value: jax.Array) -> None:
-        self.ref[self._row(entry)] = for_each(value)
+        self.poke(jnp.asarray(entry, np.int32), value)
 
     def poke(self, at: jax.Array, value: jax.Array) -> None:
         """Nothing, if `at` lies outside the array."""
@@ -75,9 +75,6 @@ class Memory:
 
     def _inside(self, entry: jax.Array) -> jax.Array:
         return lax.min(entry.astype(np.uint32), np.uint32(self.size - 1)).astype(np.int32)
-
-    def _row(self, entry: Any) -> Any:
-        return pl.ds(entry * (self.ref.size // self.size) + self.first_column, THREADS)
 
     def _indices(self, entries: jax.Array) -> jax.Array:
         if self.first_column is None:

@@ -1,5 +1,6 @@
 """What a thread does that Pallas has no words for: on a GPU, and in Mosaic's interpreter."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from jax import lax
 from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.extend.mlir import ir
-from jaxlib.mlir.dialects import arith, llvm, math, memref, nvvm, vector
+from jaxlib.mlir.dialects import llvm, math, nvvm, vector
 
 from jaxbandit.engines.fused.gpu.instructions import IN_JAX, IN_MLIR, IN_PTX
 
@@ -51,11 +52,8 @@ class Interpreted:
 
 class Compiled(Interpreted):
     def on_floats(self, op: str, *args: jax.Array) -> jax.Array:
-        def in_ptx(*values: ir.Value) -> Any:
-            return llvm.inline_asm(values[0].type, values, IN_PTX[op], "=f" + ",f" * len(values))
-
         if op in IN_PTX:
-            return _in_each_thread(in_ptx, args[0], *args)
+            return _in_each_thread(functools.partial(_ptx, IN_PTX[op], "f"), args[0], *args)
         if op in IN_MLIR:
             return _in_each_thread(getattr(math, IN_MLIR[op]), args[0], *args)
         return IN_JAX[op](*args)
@@ -76,13 +74,15 @@ class Compiled(Interpreted):
         return _in_each_thread(shuffle, jax.ShapeDtypeStruct((), values.dtype), values, lane)
 
     def gather(self, ref: Any, indices: jax.Array) -> jax.Array:
-        like = jax.ShapeDtypeStruct(indices.shape, ref.dtype)
-        return _in_each_thread(lambda ref, k: memref.load(ref, _index(k)), like, ref, indices)
+        def load(ref: Any, k: ir.Value) -> ir.Value:
+            return llvm.load(ref.type.element_type, _address(ref, k))
+
+        return _in_each_thread(load, jax.ShapeDtypeStruct(indices.shape, ref.dtype), ref, indices)
 
     def scatter(self, ref: Any, indices: jax.Array, values: jax.Array, where: jax.Array) -> None:
         def store(ref: ir.Value, k: ir.Value, value: ir.Value, wanted: ir.Value) -> None:
             with mgpu.when(wanted):
-                memref.store(value, ref, _index(k))
+                llvm.store(value, _address(ref, k))
 
         _in_each_thread(store, None, ref, indices, values, where)
 
@@ -114,9 +114,21 @@ def _in_each_thread(function: Callable[..., Any], like: Any, *args: Any) -> Any:
     return plgpu.inline_mgpu(arg_types=types, return_type=returned)(write)(*args)
 
 
+def _ptx(code: str, register: str, *values: ir.Value) -> Any:
+    """The result and the operands are all in this kind of register."""
+    kinds = ",".join(register * (1 + len(values)))
+    return llvm.inline_asm(values[0].type, values, code, f"={kinds}")
+
+
 def _whole_warp() -> ir.Value:
     return mgpu.c(2**WARP - 1, ir.IntegerType.get_signless(32))
 
 
-def _index(value: ir.Value) -> list[ir.Value]:
-    return [arith.index_cast(ir.IndexType.get(), value)]
+def _address(ref: Any, k: ir.Value) -> ir.Value:
+    """Mosaic declares shared memory with size 0. If LLVM can see that a pointer is into it, it
+    takes a store for unrelated to a later load, and a round reads what an earlier one replaced.
+    """
+    base = mgpu.utils.memref_ptr(ref)
+    if mgpu.utils.is_smem_ref(ref):
+        base = _ptx("mov.b64 $0, $1;", "l", base)
+    return mgpu.utils.getelementptr(base, [k], ref.type.element_type)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
-import numpy as np
 from jax import lax
 
 from jaxbandit.engines.fused.gpu.instructions import IN_JAX
@@ -69,8 +68,7 @@ class Writer:
         if source not in self.memory:
             entries = [read(source, entry) for entry in range(source.size)]
             return self.value(choose(index, entries), wide)
-        entry = int(np.clip(index.value, 0, source.size - 1)) if index.op == "const" else None
-        return self.memory[source].read(self.value(index) if entry is None else entry)
+        return self.memory[source].read(self.value(index))
 
     def _loop(self, loop: Loop, args: tuple[Node, ...]) -> list[jax.Array]:
         count = len(loop.variables)
