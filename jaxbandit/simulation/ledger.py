@@ -41,4 +41,4 @@ def _weighted_sum(pulls: Any, gaps: Any) -> Any:
         product = arm[0].astype(np.float64) * arm[1]
         return total + jnp.maximum(product, 0), None  # which keeps it out of a fused multiply-add
 
-    return lax.scan(add, jnp.zeros(pulls.shape[1]), (pulls, gaps), unroll=128)[0]
+    return lax.scan(add, jnp.zeros(pulls.shape[1]), (pulls, gaps), unroll=16)[0]
