@@ -171,10 +171,17 @@ def test_auto_is_scan_where_no_kernel_is_proven(platform, capability, reason, mo
     assert reason in result.fallback
 
 
+class Scheduled(jb.IndexPolicy):
+    def index(self, stats):
+        flags = jax.numpy.asarray(np.random.default_rng(0).random(3000) < 0.5)
+        return jax.numpy.where(flags[stats.count.astype(np.int32)], stats.mean, 0)
+
+
 @needs_mosaic
 def test_what_no_kernel_can_do_runs_on_scan(monkeypatch):
     pretend(monkeypatch)
     assert "'sort'" in jb.simulate(Sorting(), GAUSSIAN, horizon=10, runs=8).fallback
+    assert "20,000 steps" in jb.simulate(Scheduled(), GAUSSIAN, horizon=10, runs=8).fallback
     monkeypatch.setattr(gpu, "MAX_OPERATIONS", 100)
     assert "100 steps" in jb.simulate(jb.MOSS(), jb.Gaussian([0] * 7), horizon=10, runs=8).fallback
 

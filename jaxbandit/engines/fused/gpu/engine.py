@@ -7,7 +7,7 @@ import jax
 
 from jaxbandit.engines.devices import AdvanceBlock, OnDevices
 from jaxbandit.engines.engine import Unsupported
-from jaxbandit.engines.fused.scalars import in_order
+from jaxbandit.engines.fused.scalars import BOOL, Node, in_order
 from jaxbandit.engines.fused.unrolled import unrolled
 from jaxbandit.engines.hardware import local_devices
 from jaxbandit.engines.round import Carry, Params
@@ -52,7 +52,7 @@ def kernel_for(traced: TracedRound, interpret: bool = False) -> AdvanceBlock:
     from jaxbandit.engines.fused.gpu.kernel import launch  # which an older jax cannot import
 
     program = unrolled(traced)
-    if sum(1 for _ in in_order(program.outputs)) > MAX_OPERATIONS:
+    if sum(map(_cost, in_order(program.outputs))) > MAX_OPERATIONS:
         raise Unsupported(f"its round has more than a GPU kernel's {MAX_OPERATIONS:,} steps")
 
     def advance_block(_: TracedRound, params: Params, carry: Carry, *runs_and_span: Any) -> Carry:
@@ -63,3 +63,8 @@ def kernel_for(traced: TracedRound, interpret: bool = False) -> AdvanceBlock:
         return layout.unflatten(after)
 
     return advance_block
+
+
+def _cost(step: Node) -> int:
+    """A thread has few registers for flags, and ptxas takes minutes over a table of thousands."""
+    return 40 if (step.op, step.dtype) == ("select", BOOL) else 1

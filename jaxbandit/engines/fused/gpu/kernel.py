@@ -14,7 +14,6 @@ from jaxbandit.engines.fused.gpu.threads import (
     WARP,
     Compiled,
     Interpreted,
-    for_each,
     thread_numbers,
 )
 from jaxbandit.engines.fused.gpu.writer import Writer
@@ -83,7 +82,7 @@ def _play(
         else:
             place.copy_from(start.memory[source])
     first = [
-        start.value(value, wide=True)
+        start.value(value)
         for source in plan.registers
         for value in program.caches.get(source) or _entries(source)
     ]
@@ -92,7 +91,7 @@ def _play(
     outside = Writer(start.threads, fixed | working, {})
     for unchanging in in_order(program.outputs):
         if not unchanging.per_round:
-            outside.value(unchanging)
+            outside.compute(unchanging)
     last = iter(_rounds(program, plan, outside, first, span[0], span[1]))
 
     for source in plan.registers:
@@ -139,7 +138,7 @@ def _round(program: Program, plan: Plan, out: Writer) -> list[jax.Array]:
         else:
             for entry, value in enumerate(update):
                 out.memory[target].write(entry, out.value(value))
-    return [for_each(out.value(x)) for source in plan.registers for x in _next(program, source)]
+    return [out.value(x) for source in plan.registers for x in _next(program, source)]
 
 
 def _next(program: Program, source: Input) -> list[Node]:

@@ -56,10 +56,8 @@ class Memory:
 
     def read(self, entry: Any) -> jax.Array:
         """The entry may be one for all threads, or one each. Outside the array it is some entry."""
-        entry = self._inside(jnp.asarray(entry, np.int32))
-        if self.first_column is None and not entry.ndim:
-            return self.ref[entry]
-        return self.threads.gather(self.ref, self._indices(for_each(entry)))
+        entries = self._inside(for_each(jnp.asarray(entry, np.int32)))
+        return self.threads.gather(self.ref, self._indices(entries))
 
     def write(self, entry: Any, value: jax.Array) -> None:
         self.poke(jnp.asarray(entry, np.int32), value)

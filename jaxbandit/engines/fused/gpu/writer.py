@@ -1,4 +1,4 @@
-"""Write scalar nodes as JAX operations, on one value per thread for those that differ by run."""
+"""Write scalar nodes as JAX operations on one value for each thread."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -33,28 +33,32 @@ class Writer:
     def inner(self, values: Iterable[tuple[Node, Any]] = ()) -> "Writer":
         return Writer(self.threads, self.memory, self.values | dict(values))
 
-    def value(self, wanted: Node, wide: bool = False) -> Any:
+    def value(self, wanted: Node) -> jax.Array:
+        return for_each(self.compute(wanted))
+
+    def compute(self, wanted: Node) -> Any:
+        """As it is held: a constant or a vote is a scalar, and a loop is a list."""
         for current in in_order([wanted], self.values, arguments=eager_arguments):
             if current not in self.values:
                 self.values[current] = self._write(current)
-        return for_each(self.values[wanted]) if wide else self.values[wanted]
+        return self.values[wanted]
 
     def _write(self, current: Node) -> Any:
-        op, args, wide = current.op, current.args, current.per_run
+        op, args = current.op, current.args
         if op == "const":
             return lax.full((), current.value, current.dtype)
         if op == "read":
-            return self._read(current.detail, args[0], wide)
+            return self._read(current.detail, args[0])
         if op == "any":
-            return self.threads.any(self.value(args[0], wide=True))
+            return self.threads.any(self.value(args[0]))
         if op == "loop":
             return self._loop(current.detail, args)
         if op == "outcome":
             return self.values[args[0]][current.detail]
         if is_branch(current):  # whose first case is computed only when some thread asks for it
-            rare, usual = (lambda x=x: self.inner().value(x, wide) for x in args[1:])
-            return lax.cond(self.value(args[0]), rare, usual)
-        operands = [self.value(arg, wide) for arg in args]
+            rare, usual = (lambda x=x: self.inner().value(x) for x in args[1:])
+            return lax.cond(self.compute(args[0]), rare, usual)
+        operands = [self.value(arg) for arg in args]
         # Mosaic's bitcast between integers would keep the old one's sign for later operations.
         if op == "convert" or (op == "bitcast" and FLOAT not in (current.dtype, args[0].dtype)):
             return lax.convert_element_type(*operands, current.dtype)
@@ -64,28 +68,27 @@ class Writer:
             return self.threads.on_floats(op, *operands)
         return IN_JAX[op](*operands)
 
-    def _read(self, source: Input, index: Node, wide: bool) -> jax.Array:
+    def _read(self, source: Input, index: Node) -> jax.Array:
         if source not in self.memory:
             entries = [read(source, entry) for entry in range(source.size)]
-            return self.value(choose(index, entries), wide)
+            return self.value(choose(index, entries))
         return self.memory[source].read(self.value(index))
 
     def _loop(self, loop: Loop, args: tuple[Node, ...]) -> list[jax.Array]:
         count = len(loop.variables)
-        captured = list(zip(loop.captured, map(self.value, args[count:]), strict=True))
+        captured = list(zip(loop.captured, map(self.compute, args[count:]), strict=True))
 
         def scope(variables: list[jax.Array]) -> Writer:
             return self.inner([*captured, *zip(loop.variables, variables, strict=True)])
 
         def tested(variables: list[jax.Array]) -> tuple[jax.Array, jax.Array, list[jax.Array]]:
-            running = scope(variables).value(loop.running, wide=True)
+            running = scope(variables).value(loop.running)
             return self.threads.any(running), running, variables
 
         def step(carried: tuple[jax.Array, jax.Array, list[jax.Array]]) -> Any:
             inside = scope(carried[2])
-            if loop.running.per_run:
-                inside.values[loop.running] = carried[1]
-            return tested([inside.value(each, wide=True) for each in loop.steps])
+            inside.values[loop.running] = carried[1]
+            return tested([inside.value(each) for each in loop.steps])
 
-        first = [self.value(each, wide=True) for each in args[:count]]
+        first = [self.value(each) for each in args[:count]]
         return lax.while_loop(lambda carried: carried[0], step, tested(first))[2]
