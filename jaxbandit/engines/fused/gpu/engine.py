@@ -15,7 +15,7 @@ from jaxbandit.engines.traced import TracedRound
 
 OLDEST_JAX = (0, 11, 2)
 MAX_OPERATIONS = 20_000
-_FEWEST_RUNS = 2**14  # a warp for each of an H100's schedulers: fewer runs take as long
+_FEWEST_RUNS = 2**14  # a warp for each of an H100's schedulers, so fewer would leave some idle
 _MOST_RUNS = 2**19
 _BLOCK_WORDS = 2**27  # numbers in a block's carry
 
