@@ -34,7 +34,9 @@ def on_the_cpu():
         yield
 
 
-@pytest.fixture(params=["native"] if ON_GPU else ["native", "no-avx512"])
+@pytest.fixture(
+    params=["native"] + [pytest.param("no-avx512", marks=pytest.mark.slow)] * (not ON_GPU)
+)
 def features(request, monkeypatch):
     """Compile kernels for this processor, and for one without AVX-512."""
     monkeypatch.setenv("JAXBANDIT_CPU_FEATURES", "" if request.param == "native" else "-avx512f")

@@ -9,6 +9,7 @@ import jaxbandit as jb
 RETURNS = jb.Gaussian([100, 120, 140, 160], std=50)
 
 
+@pytest.mark.slow
 def test_it_does_about_as_well_as_knowing_sigma():
     policies = jb.UCB(), jb.UCB(50), jb.Normalized(jb.UCB())
     blind, told, wrapped = jb.compare(policies, RETURNS, horizon=2000, runs=4000).values()

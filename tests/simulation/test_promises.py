@@ -157,6 +157,7 @@ def test_importing_and_simulating_leave_the_host_program_alone():
 
 
 @on_linux
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_horizon_and_by_8_bytes_with_a_run():
     printed = python(
         """
