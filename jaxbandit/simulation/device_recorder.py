@@ -1,4 +1,4 @@
-"""Recording on a GPU, which plays a hundred rounds in less time than its pulls take to copy out.
+"""Recording on a GPU, so that a checkpoint does not copy every run's pulls to the host.
 
 The device sums up tiles: stretches of runs that lie in one segment and on one device. The host
 puts the tiles together. Atomic additions would be simpler, but their order varies.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.engines.engine import Unsupported
-from jaxbandit.engines.fused.scalars import DTYPES, Input, Node, const, put, read
+from jaxbandit.engines.fused.scalars import DTYPES, Input, Node, const, put, read_all
 
 MAX_OPERATIONS = 200_000
 
@@ -51,7 +51,7 @@ def entries(array: Array) -> np.ndarray:
     if not isinstance(array, Input):
         return array
     check_size(array.size)
-    return each(lambda k: read(array, k), np.arange(array.size).reshape(array.shape))
+    return np.array(read_all(array), object).reshape(array.shape)
 
 
 def only(array: Array) -> Node:

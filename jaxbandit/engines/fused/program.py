@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbandit.engines.fused import elementwise
 from jaxbandit.engines.fused.arrays import Array, Poked, check_array, each, entries
-from jaxbandit.engines.fused.scalars import BOOL, INT, UINT, Input, Node, put
+from jaxbandit.engines.fused.scalars import BOOL, INT, UINT, Input, Node, in_order, put
 from jaxbandit.engines.fused.unroll import unroll
 
 RUN = Input((), UINT, per_run=True)  # the run's number
@@ -38,6 +38,11 @@ class Program:
     @property
     def outputs(self) -> list[Node]:
         return [output for update in self.updates.values() for output in update]
+
+    @property
+    def unchanging(self) -> list[Node]:
+        """The steps that can be computed once, before the first round."""
+        return [step for step in in_order(self.outputs) if not step.per_round]
 
 
 def to_program(step: Any, swept: Sequence[bool]) -> Program:

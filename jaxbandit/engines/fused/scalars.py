@@ -101,6 +101,10 @@ def read(source: Input, index: Node | int) -> Node:
     return node("read", source.dtype, index, detail=source)
 
 
+def read_all(source: Input) -> list[Node]:
+    return [read(source, entry) for entry in range(source.size)]
+
+
 def apply(op: str, *args: Node) -> Node:
     """An operation on arguments of one dtype, simplified."""
     dtype = args[0].dtype

@@ -4,7 +4,7 @@ import collections
 
 from jaxbandit.engines.fused.cpu.writer import Layout, Writer
 from jaxbandit.engines.fused.program import ROUND, RUN, Poke, Program
-from jaxbandit.engines.fused.scalars import Input, Node, in_order, read
+from jaxbandit.engines.fused.scalars import Input, Node, read
 
 _MODULE = """
 define internal void @copy_rows(ptr %to, i64 %to_step, ptr %from, i64 %from_step, i64 %rows) {{
@@ -70,7 +70,7 @@ def assemble(program: Program, layout: Layout) -> str:
     for source in (RUN, *program.swept, *program.carry):
         copy(source, inward=True)
     _fill_caches(out, program)
-    out.compute(_unchanging(program))
+    out.compute(program.unchanging)
 
     before = out.block
     out.lines.append("br label %round")
@@ -102,10 +102,6 @@ def _fill_caches(out: Writer, program: Program) -> None:
             if entry < cache.size:
                 out.store(cache, entry, values[entry])
     out.values.clear()  # what was read here is stale after a round
-
-
-def _unchanging(program: Program) -> list[Node]:
-    return [current for current in in_order(program.outputs) if not current.per_round]
 
 
 def _play_round(out: Writer, program: Program) -> None:

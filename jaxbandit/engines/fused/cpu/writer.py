@@ -21,7 +21,7 @@ from jaxbandit.engines.fused.scalars import (
     in_order,
     is_branch,
     node,
-    read,
+    read_all,
 )
 
 _LONGEST_BLOCK = 600
@@ -136,7 +136,7 @@ class Writer:
             return self.let(f"load {self.type(source.dtype, source.per_run)}, {row}, align 4")
         wide = source.per_run or index.per_run
         if source.size <= self.longest_select:
-            chosen = choose(index, [read(source, entry) for entry in range(source.size)])
+            chosen = choose(index, read_all(source))
             return _untyped(self.operand(chosen, wide))
         vector, everywhere = self.type(source.dtype), self.operand(const(True, BOOL))
         addresses = self._addresses(source, index)

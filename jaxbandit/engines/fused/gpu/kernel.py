@@ -18,7 +18,7 @@ from jaxbandit.engines.fused.gpu.threads import (
 )
 from jaxbandit.engines.fused.gpu.writer import Writer
 from jaxbandit.engines.fused.program import ROUND, RUN, Poke, Program
-from jaxbandit.engines.fused.scalars import Input, Node, in_order, put, read
+from jaxbandit.engines.fused.scalars import Input, Node, put, read, read_all
 
 
 def launch(
@@ -84,14 +84,13 @@ def _play(
     first = [
         start.value(value)
         for source in plan.registers
-        for value in program.caches.get(source) or _entries(source)
+        for value in program.caches.get(source) or read_all(source)
     ]
 
     fixed = {x: place for x, place in start.memory.items() if not x.per_round}
     outside = Writer(start.threads, fixed | working, {})
-    for unchanging in in_order(program.outputs):
-        if not unchanging.per_round:
-            outside.compute(unchanging)
+    for step in program.unchanging:
+        outside.compute(step)
     last = iter(_rounds(program, plan, outside, first, span[0], span[1]))
 
     for source in plan.registers:
@@ -108,7 +107,7 @@ def _rounds(
     program: Program, plan: Plan, outside: Writer, held: list[jax.Array], t0: Any, t1: Any
 ) -> list[jax.Array]:
     """What the registers hold after rounds t0 + 1 to t1, which are played 32 at a time."""
-    in_registers = [entry for source in plan.registers for entry in _entries(source)]
+    in_registers = [entry for source in plan.registers for entry in read_all(source)]
     ahead, lanes = values_ahead(program), thread_numbers() & (WARP - 1)
 
     def batch(number: jax.Array, held: list[jax.Array]) -> list[jax.Array]:
@@ -142,9 +141,5 @@ def _round(program: Program, plan: Plan, out: Writer) -> list[jax.Array]:
 
 
 def _next(program: Program, source: Input) -> list[Node]:
-    update = program.updates.get(source, _entries(source))
-    return put(*update, _entries(source)) if isinstance(update, Poke) else update
-
-
-def _entries(source: Input) -> list[Node]:
-    return [read(source, entry) for entry in range(source.size)]
+    update = program.updates.get(source, read_all(source))
+    return put(*update, read_all(source)) if isinstance(update, Poke) else update

@@ -18,7 +18,7 @@ from jaxbandit.engines.fused.scalars import (
     eager_arguments,
     in_order,
     is_branch,
-    read,
+    read_all,
 )
 
 
@@ -70,8 +70,7 @@ class Writer:
 
     def _read(self, source: Input, index: Node) -> jax.Array:
         if source not in self.memory:
-            entries = [read(source, entry) for entry in range(source.size)]
-            return self.value(choose(index, entries))
+            return self.value(choose(index, read_all(source)))
         return self.memory[source].read(self.value(index))
 
     def _loop(self, loop: Loop, args: tuple[Node, ...]) -> list[jax.Array]:
