@@ -1,11 +1,14 @@
 """Test the engines on this machine's GPU, time them, and write a report: `make gpu-check`."""
 
+import contextlib
+import itertools
 import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -30,7 +33,10 @@ TESTS = [
     "tests/simulation/test_promises.py::test_an_arm_that_does_not_exist_is_an_error",
 ]
 HORIZON, TURNS = 10_000, 3
-FAILED = "FAILED"
+FAILED, FAILURES = "FAILED", (jb.InputError, jax.errors.JaxRuntimeError)
+MANY = [(workload, runs) for runs in (10**6, 10**4) for workload in WORKLOADS]
+FEW = [("ucb-10", runs) for runs in (10, 100, 1000, 3000)]
+TABLES = [(MANY, ("fused", "scan", "plain", "CPU")), (FEW, ("fused", "CPU"))]
 Call = Callable[[], int]  # plays some rounds, and says how many
 
 
@@ -68,20 +74,27 @@ def contestants(workload: str, runs: int) -> dict[str, Call]:
     }
 
 
+def compile_contestants() -> None:
+    for cases, names in TABLES:
+        for case, name in itertools.product(cases, names):
+            with contextlib.suppress(*FAILURES):  # its row will say so
+                contestants(*case)[name]()
+
+
 def rates(calls: dict[str, Call]) -> dict[str, list[float]]:
-    """Rounds a second, in turns, after one turn that compiles."""
+    """Rounds a second, in turns."""
     measured = {name: [] for name in calls}
-    for _ in range(1 + TURNS):
+    for _ in range(TURNS):
         for name, call in calls.items():
             started = time.perf_counter()
             measured[name].append(call() / (time.perf_counter() - started))
-    return {name: turns[1:] for name, turns in measured.items()}
+    return measured
 
 
 def row(workload: str, runs: int, names: tuple[str, ...]) -> str:
     try:
         measured = rates({name: contestants(workload, runs)[name] for name in names})
-    except (jb.InputError, jax.errors.JaxRuntimeError) as error:
+    except FAILURES as error:
         return f"| {workload} | {runs:,} | {FAILED}: {str(error).splitlines()[0]} |"
     cells = [f"{statistics.median(turns):.1e}" for turns in measured.values()]
     cells += [ratio(measured["fused"], measured[name]) for name in names[1:]]
@@ -101,15 +114,16 @@ if __name__ == "__main__":
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the tests' processes share the card
     if not is_nvidia(card := jax.devices()[0]):
         sys.exit('JAX finds no NVIDIA GPU. On a machine with one, pip install ".[cuda,dev]".')
-    passed, outcome = run_tests()
-    many = [(workload, runs) for runs in (10**4, 10**6) for workload in WORKLOADS]
+    with ThreadPoolExecutor(1) as pool:
+        tests = pool.submit(run_tests)
+        compile_contestants()
+    passed, outcome = tests.result()
     parts = [
         f"# {jax.local_device_count()} x {card.device_kind}, compute capability "
         f"{card.compute_capability}, jax {jax.__version__}, {usable_cores()} host cores",
         f"Tests: {outcome}",
         "Rounds a second, and their ratios, as medians over turns:",
-        table(many, ("fused", "scan", "plain", "CPU")),
-        table([("ucb-10", runs) for runs in (10, 100, 1000, 3000)], ("fused", "CPU")),
+        *(table(*each) for each in TABLES),
         f"All this took {time.perf_counter() - started:.0f} s.\n",
     ]
     REPORT.parent.mkdir(exist_ok=True)
