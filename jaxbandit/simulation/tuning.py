@@ -11,7 +11,7 @@ from jax import lax
 
 from jaxbandit import checks
 from jaxbandit.bandits import Bandit
-from jaxbandit.component import in_32_bits
+from jaxbandit.component import in_32_bits, is_built_in
 from jaxbandit.engines.rollout import require_sound, rollout, sample_means
 from jaxbandit.engines.traced import standard_settings
 from jaxbandit.errors import InputError, SimulationError
@@ -24,6 +24,8 @@ from jaxbandit.simulation.settings import make_settings
 from jaxbandit.simulation.simulate import compare
 
 MAX_ENTRIES = 10**8  # runs x horizon x arms in one step, all of which its gradient keeps in memory
+# Of regret, to a parameter. Sound estimates reach about 10, and compounding ones can pass 1e20.
+_WILDEST_ELASTICITY = 1000
 _TRY_SWEEP = "To find its best parameters, use jb.sweep."
 
 
@@ -63,8 +65,9 @@ def tune(
 
     Args:
         runs: fresh ones for each step.
-        optimizer: any of optax's. By default Adam, with a rate that decays from 0.05. It sees each
-            single number in units of its starting size, and arrays as they are.
+        optimizer: any of optax's that needs only gradients. By default Adam, with a rate that
+            decays from 0.05. It sees each single number in units of its starting size, and arrays
+            as they are.
         test_runs: further runs, on which regret before and after is measured.
     """
     import optax
@@ -89,7 +92,7 @@ def tune(
         for number in range(steps):
             numbers = np.arange(number * runs, (number + 1) * runs)
             history[number], slopes = regret_gradient(tuned, bandit, test.horizon, seed, numbers)
-            _check_slopes(tuned, slopes, number)
+            _check_slopes(tuned, slopes, history[number], number)
             slopes = [slope * unit for slope, unit in zip(slopes, units, strict=True)]
             changes, state = step(slopes, state, _in_units(tuned, units))
             tuned = _moved(tuned, [np.asarray(x) * u for x, u in zip(changes, units, strict=True)])
@@ -146,6 +149,11 @@ def _require_tunable(policy: Policy) -> None:
     inner = policy.policy if isinstance(policy, Normalized) else policy
     if isinstance(inner, ScoringPolicy | ExploreThenCommit):
         raise InputError(f"{policy} is deterministic, so it has no gradient. {_TRY_SWEEP}")
+    if is_built_in(inner) and inner._needs_prob:
+        raise InputError(
+            f"{policy} divides rewards by their chances, which compounds from round to round until "
+            f"its gradient is mostly noise. {_TRY_SWEEP}"
+        )
     if type(inner).probs is Policy.probs:
         raise InputError(
             f"tune needs each arm's exact chance, from a probs method, and {policy} has only an "
@@ -155,12 +163,19 @@ def _require_tunable(policy: Policy) -> None:
         raise InputError(f"{policy} has no number to tune. Give a parameter a starting value.")
 
 
-def _check_slopes(policy: Policy, slopes: list[np.ndarray], number: int) -> None:
+def _check_slopes(policy: Policy, slopes: list[np.ndarray], regret: float, number: int) -> None:
     if not all(np.isfinite(slope).all() for slope in slopes):
         raise SimulationError(
             f"The gradient of {policy} was NaN or infinite in step {number + 1:,}. Look for a root "
             "or logarithm of 0, or an infinity, even on the unused side of a jnp.where. An Adam "
             "inside the policy needs an eps_root above 0."
+        )
+    pairs = zip(slopes, _parameters(policy), strict=True)
+    if any((abs(slope * np.asarray(x)) > _WILDEST_ELASTICITY * regret).any() for slope, x in pairs):
+        raise SimulationError(
+            f"The gradient of {policy} was mostly noise in step {number + 1:,}: by it, a change of "
+            f"{1 / _WILDEST_ELASTICITY:.1%} would undo all regret. That happens if a parameter's "
+            "effect on the state compounds over rounds. Shorten the horizon, or use jb.sweep."
         )
     if number == 0 and not any(slope.any() for slope in slopes):
         raise InputError(

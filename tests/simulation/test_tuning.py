@@ -89,13 +89,21 @@ def test_a_parameter_stays_valid_on_a_prior():
     assert 0 <= tuning.policy.epsilon < 0.01
 
 
+@pytest.mark.slow
+def test_a_gradient_that_compounds_into_noise_is_not_followed():
+    with pytest.raises(jb.SimulationError, match="mostly noise in step 1:"):
+        jb.tune(type("Mine", (jb.Exp3,), {"__module__": __name__})(0.5), BANDIT, horizon=200)
+
+
 @pytest.mark.parametrize(
     ("policy", "settings", "message"),
     [
         (jb.UCB(), {}, "deterministic.*jb.sweep"),
         (jb.Normalized(jb.ExploreThenCommit(2)), {}, "deterministic"),
         (jb.BetaThompson(), {}, "exact chance.*jb.sweep"),
-        (jb.Exp3(), {}, "starting value"),
+        (jb.GradientBandit(), {}, "starting value"),
+        (jb.Exp3(0.5), {}, "mostly noise.*jb.sweep"),
+        (jb.Normalized(jb.TsallisINF()), {}, "mostly noise"),
         (jb.SoftElim(), {"horizon": 2}, "gradient .* is 0"),
         (jb.SoftElim(), {"horizon": 1e9}, "runs x horizon x arms"),
         (jb.SoftElim(), {"optimizer": 0.1}, "optax.adam"),
