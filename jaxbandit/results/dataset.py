@@ -1,8 +1,9 @@
 """A sweep as an xarray Dataset, and as results.nc. docs/sweeps.md lists its variables."""
 
-import io
+import contextlib
 import json
 import math
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,20 +76,24 @@ def write(path: Path, manifest: Manifest, shards: Sequence[Work]) -> None:
         file.attrs.update(data.attrs)
 
 
-class _Pinned(io.FileIO):
+def _pinned(path: Path) -> Any:
     """Open for as long as it is used, so that a later run cannot swap the file's contents."""
+    import h5netcdf
+    import h5py
 
-    def __del__(self) -> None:
-        self.close()
+    with contextlib.ExitStack() as opened:
+        stream = opened.enter_context(path.open("rb"))
+        file = h5netcdf.File(opened.enter_context(h5py.File(stream)), decode_vlen_strings=True)
+        weakref.finalize(file, opened.pop_all().close)  # at the latest before Python unloads h5py
+    return file
 
 
 def read(path: Path) -> "Dataset":
     """The values for each run are read only when they are used."""
     import xarray
 
-    data = xarray.open_dataset(
-        _Pinned(path), engine="h5netcdf", create_default_indexes=False, cache=False
-    )
+    store = xarray.backends.H5NetCDFStore(_pinned(path), mode="r")
+    data = xarray.open_dataset(store, create_default_indexes=False, cache=False)
     for name in data.variables.keys() - {*_BY_RUN, "run"}:
         data[name].load()
     return _tidy(data)

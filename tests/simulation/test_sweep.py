@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
-from support import assert_mean
+from support import assert_mean, python
 
 import jaxbandit as jb
 from jaxbandit.engines.fused.cpu import engine as fused
@@ -183,6 +183,12 @@ def test_bad_sweeps_are_refused(make, message, cli, tmp_path):
     with pytest.raises(jb.InputError, match=message):
         make()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_python_exits_quietly_with_a_sweep_still_open():
+    code = "import os, sys, jaxbandit as jb; os.dup2(1, 2); data = jb.load(sys.argv[1])"
+    assert python(code, Path(__file__).parents[1] / "results/format-1-sweep") == ""
 
 
 def test_a_stored_sweep_of_format_1_opens_and_its_numbers_reproduce():
