@@ -10,7 +10,6 @@ from jax.typing import ArrayLike
 from jaxbandit import checks
 from jaxbandit.component import static
 from jaxbandit.errors import InputError
-from jaxbandit.policies.argmax import first_of_best
 from jaxbandit.policies.chances import ChancePolicy, softmax
 from jaxbandit.policies.policy import Estimates
 from jaxbandit.policies.statistics import compensated_add, exists
@@ -73,9 +72,6 @@ class GradientBandit(ChancePolicy):
 
     def estimates(self, state: Preferences) -> Estimates:
         return Estimates(state.count, state.preference)
-
-    def recommend(self, state: Preferences, mask: ArrayLike | None = None) -> jax.Array:
-        return first_of_best(state.preference, state.count, mask)
 
     def check(self) -> None:
         if isinstance(self.optimizer, str):

@@ -101,6 +101,8 @@ def test_recommend_is_the_arm_that_has_paid_best(policy):
     state = fed(policy, 4, [(0, 0.0), (1, 1.0), (2, 0.75), (3, 0.0)] * 8, 100)
     masks = np.ones(4, bool), MASK, np.zeros(4, bool)
     assert [recommend(policy, state, mask) for mask in masks] == [1, 2, -1]
+    disappointed = fed(policy, 4, [(0, 1.0), (1, 0.0), (0, 0.0), (1, 0.0)], 100)
+    assert recommend(policy, disappointed, masks[0]) == 0  # and no untried arm
 
 
 def test_recommend_neither_explores_nor_takes_an_untried_arm():
