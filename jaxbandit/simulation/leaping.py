@@ -123,7 +123,7 @@ class LeapBlock(Block):
             now.steps.max() if now.done.min() == horizon else max(self.cost[1, -1], now.steps.max())
         )
         steps += len(self.rounds) * _STEPS / 2  # a run that reaches a checkpoint waits for a look
-        return horizon * self.count * now.steps.max() / steps / (time.perf_counter() - started)
+        return now.steps.max() / steps * horizon * self.count / (time.perf_counter() - started)
 
     def by_run(self) -> list[Any]:
         return [*self.carry, self.next, self.pulls, self.arms]

@@ -1,6 +1,7 @@
 """Leaping against stepping: on one tape run by run, and across tapes in law."""
 
 import functools
+import re
 
 import jax
 import numpy as np
@@ -204,9 +205,14 @@ FILE += '[[policy]]\nkind = "ucb"'
 
 
 @pytest.mark.slow
+def test_a_dry_run_at_the_longest_horizon_gives_a_time(cli, tmp_path):
+    (tmp_path / "x.toml").write_text(FILE.replace("1e12", "1e15").replace("= 9", "= 1e5"))
+    assert re.search(r"time +about [0:]*[1-9]", cli("run", "x.toml", "--dry-run")[1])
+
+
+@pytest.mark.slow
 def test_files_shards_resuming_and_replay(cli, tmp_path, monkeypatch):
     (tmp_path / "x.toml").write_text(FILE)
-    assert "time" in cli("run", "x.toml", "--dry-run")[1]
     advance, calls = leaping.LeapBlock.advance, []
 
     def counted(self, stops, most=None):
@@ -248,6 +254,7 @@ def test_files_shards_resuming_and_replay(cli, tmp_path, monkeypatch):
         ((jb.UCB(), jb.Gaussian([0, 0], [0.01, 1])), {"horizon": 1e12}, "tied"),
         ((jb.UCB(), jb.Gaussian([0.5] + [0] * 499)), {"horizon": 1e15}, "there are 500"),
         ((jb.UCB(), jb.Gaussian([1e-7, 0])), {"horizon": 1e12}, "1e-07 apart"),
+        ((jb.UCB(30), jb.Gaussian([0.5, 0])), {"horizon": 1e15}, r"UCB\(sigma=30.*bonus"),
     ],
 )
 def test_what_it_cannot_run_is_refused(problem, settings, message):

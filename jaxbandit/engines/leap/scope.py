@@ -41,10 +41,11 @@ def require_supported(policy: Policy, bandit: Bandit, horizon: int, late: bool) 
         raise Unsupported(f"it has at most {MAX_ARMS:,} arms")
     if (steps := expected_steps(policy, bandit, horizon)[1][-1]) > MAX_EXPECTED_STEPS:
         raise Unsupported(
-            f"a run would take about {steps:,.0f} steps, and the limit is {MAX_EXPECTED_STEPS:,}. "
-            "No leap passes a change of lead, and there are many of those if arms are many, or "
-            f"tied for best, or nearly so. Here there are {bandit.num_arms:,}, and the two best "
-            f"are {np.sort(bandit.gaps)[1]:.3g} apart"
+            f"a run of {policy} would take about {steps:,.0f} steps, and the limit is "
+            f"{MAX_EXPECTED_STEPS:,}. No leap passes a change of lead, and there are many of those "
+            "if arms are many, or tied for best, or close beside the size of the policy's bonus. "
+            f"Here there are {bandit.num_arms:,}, and the two best are "
+            f"{np.sort(bandit.gaps)[1]:.3g} apart"
         )
 
 
