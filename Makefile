@@ -28,14 +28,13 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/python experiments/bench.py
 
-# Needs Python 3.12 or later on Linux, and no GPU.
-gpu-compile: .venv-cuda/.installed
-	.venv-cuda/bin/python experiments/gpu_compile.py
+# Needs Linux, and no GPU.
+gpu-compile: $(VENV)-cuda/.installed
+	JAX_PLATFORMS=cpu $(VENV)-cuda/bin/pytest -q -m cuda tests/gpu/test_compile.py
 
-# Uses what $(PYTHON) has, and installs nothing: pip install ".[cuda,dev]" first.
-gpu-check: export PYTHONPATH := $(CURDIR):$(PYTHONPATH)
+# Uses what $(PYTHON) has, and installs nothing. PARTS may be any of smoke, tests and timings.
 gpu-check:
-	$(PYTHON) experiments/gpu_check.py
+	$(PYTHON) -u experiments/gpu_check.py --out "$(or $(OUT),results/gpu-check)" $(PARTS)
 
 # Install the built wheel outside the checkout, and use it as a newcomer would.
 wheel-check: $(VENV)/.installed
@@ -53,9 +52,13 @@ $(VENV)/.installed: pyproject.toml $(CONSTRAINTS)
 	$(BIN)/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) --editable ".[dev]"
 	touch $@
 
-# The compiler alone, without the gigabytes of libraries that running needs.
-.venv-cuda/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv-cuda
-	.venv-cuda/bin/pip install --quiet --editable . absl-py jax==0.11.2 jax-cuda13-plugin==0.11.2 \
-		nvidia-cuda-nvcc nvidia-cuda-nvdisasm
+# The compiler alone, without the gigabytes of libraries that running needs. The plugin can lag
+# behind jax, so it decides the version.
+$(VENV)-cuda/.installed: pyproject.toml $(CONSTRAINTS)
+	$(PYTHON) -m venv $(VENV)-cuda
+	$(VENV)-cuda/bin/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) \
+		jax-cuda13-plugin nvidia-cuda-nvcc nvidia-cuda-nvdisasm
+	version=$$($(VENV)-cuda/bin/pip show jax-cuda13-plugin | sed -n 's/^Version: //p'); \
+	$(VENV)-cuda/bin/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) \
+		--editable . pytest hypothesis jax==$$version
 	touch $@

@@ -22,7 +22,7 @@ else:
         if name == "__all__":
             return __dir__()
         if name == "__version__":
-            return importlib.import_module("importlib.metadata").version(__name__)
+            return _submodule("version").VERSION
         if not name.startswith("_") and name.isidentifier():
             if importlib.util.find_spec(f"{__name__}.{name}"):
                 return _submodule(name)

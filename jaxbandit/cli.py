@@ -1,6 +1,5 @@
 """The command line: arguments in, text out. Commands import JAX late, so that help is quick."""
 
-import importlib.metadata
 import importlib.resources
 import io
 import os
@@ -13,6 +12,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from jaxbandit.errors import InputError, SimulationError
+from jaxbandit.version import VERSION
 
 app = typer.Typer(
     help="Simulate multi-armed bandits over millions of seeds.",
@@ -37,7 +37,7 @@ Values = Annotated[
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(importlib.metadata.version("jaxbandit"))
+        print(VERSION)
         raise typer.Exit
 
 
@@ -84,7 +84,7 @@ def run(
     from jaxbandit.results.folder import check_destination
     from jaxbandit.results.work import Shard
 
-    out = checks.path("--out", out or Path("results") / file.stem)
+    out = checks.path("--out", out or _usual_folder(file))
     check_destination(out, {}, force=True)  # can it be written? Known sooner than what it holds
     share = None if shard is None else runner.parse_shard(shard)
     if coordinator is not None and not distributed:
@@ -103,6 +103,10 @@ def run(
         _show(merging.finish(out, paths, force), out)
     elif not distributed:
         print(f"Shard {shard} is done. When all are: jaxbandit merge {shlex.quote(str(out))}")
+
+
+def _usual_folder(file: Path) -> Path:
+    return Path("results") / file.stem
 
 
 @app.command()
@@ -136,12 +140,19 @@ def replay(
         Path | None, typer.Option(help="A PNG, PDF or SVG. By default run-N.png.")
     ] = None,
     engine: Engine = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The result folder to check it against. By default that of `run`."),
+    ] = None,
 ) -> None:
-    """Play one run of an experiment again, and draw it."""
+    """Play one run of an experiment again, draw it, and check it against the stored run."""
     from jaxbandit.experiment.replay import replay
+    from jaxbandit.results.folder import RESULTS
 
     target = _writable(to or Path(f"run-{run}.png"))
-    print(replay(file, run, target, policy or (), at or (), engine))
+    usual = _usual_folder(file)
+    folder = out or (usual if (usual / RESULTS).exists() else None)
+    print(replay(file, run, target, policy or (), at or (), engine, folder))
     print(f"Wrote {target}")
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from jaxbandit.bandits import Bandit, Bernoulli
 from jaxbandit.bandits.bandit import require_fixed_means
 from jaxbandit.component import check_argument
-from jaxbandit.engines.choice import ENGINES, open_engine
-from jaxbandit.engines.engine import Unsupported
+from jaxbandit.engines.choice import ENGINES, choose_engine
 from jaxbandit.engines.feedback import check_same_layout, make_feedback
 from jaxbandit.engines.round import make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
@@ -160,13 +159,13 @@ def _check_update(policy: Policy, state: Any, num_arms: int) -> None:
 def _check_engines(policy: Policy, bandit: Bandit) -> dict[str, str]:
     """The engines that refuse the policy. The others must agree."""
     first = bandit.stretches(_HORIZON)[0][1]
-    traced = traced_round(make_params(policy, first, 0, _HORIZON, make_feedback()))
+    params = make_params(policy, first, 0, _HORIZON, make_feedback())
     pulls, refusals = {}, {}
     for name in ENGINES:
         try:
-            open_engine(name, traced, _RUNS)
-        except Unsupported as reason:
-            refusals[name] = str(reason)
+            choose_engine(name, traced_round(params), _RUNS, params)
+        except InputError as error:
+            refusals[name] = str(error.__context__)
             continue
         pulls[name] = simulate(policy, bandit, horizon=_HORIZON, runs=_RUNS, engine=name).pulls
         share = (pulls[name] == pulls["scan"]).all(axis=1).mean()

@@ -76,6 +76,20 @@ class Noisy(jb.Policy):
         return Totals(state.pulls.at[arm].add(real), state.total.at[arm].add(real * reward))
 
 
+class Fading(Noisy):
+    """Pulls an arm whose count has faded to 0, which takes longer if subnormal numbers are not."""
+
+    rate: float = 0.9
+
+    def select(self, key, state, mask=None):
+        mean = state.total / jnp.maximum(state.pulls, 1e-30)
+        return jnp.argmax(jnp.where(state.pulls > 0, mean, jnp.inf))
+
+    def update(self, state, arm, reward, prob=None):
+        pulls, total = (x * self.rate for x in state)
+        return Totals(pulls.at[arm].add(1), total.at[arm].add(reward))
+
+
 class Always(Noisy):
     arm: int = 0
 

@@ -170,7 +170,7 @@ class Bandit(Component):
 def of_arm(values: Numbers, arm: jax.Array) -> jax.Array:
     """An arm's own, from one number or one for each arm."""
     values = jnp.asarray(values)
-    return values[arm] if values.ndim else values
+    return values.at[arm].get(wrap_negative_indices=False) if values.ndim else values
 
 
 def extremes(rewards: Numbers) -> tuple[float, float]:

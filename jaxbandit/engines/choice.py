@@ -1,60 +1,53 @@
-"""Which engine runs a problem."""
+"""Which engine runs a problem, and on which device."""
 
-from typing import Any
-
-import jax
-
-from jaxbandit.engines.engine import Engine, Unsupported
-from jaxbandit.engines.hardware import default_device, is_nvidia, mention_idle_card
+from jaxbandit.engines import hardware
+from jaxbandit.engines.engine import CardFailed, Engine, Unsupported
 from jaxbandit.engines.round import Params
 from jaxbandit.engines.scan import Scan
-from jaxbandit.engines.self_check import check_against_scan
 from jaxbandit.engines.traced import TracedRound
 from jaxbandit.errors import InputError
 
 ENGINES = ("scan", "fused")
-# Where `make gpu-check` has passed: the versions of jax, by the card's compute capability.
-_PROVEN: dict[str, tuple[str, ...]] = {}
-
-
-def open_engine(name: str, traced: TracedRound, runs: int, one_block: bool = False) -> Engine:
-    """This engine, compiled, with blocks that suit so many runs, or that hold them all.
-
-    Raises `Unsupported` if it cannot run the round.
-    """
-    if name == "scan":
-        return Scan(traced, runs, one_block)
-    if is_nvidia(default_device()):
-        from jaxbandit.engines.fused.gpu.engine import FusedOnGpu
-
-        return FusedOnGpu(traced, runs, one_block)
-    from jaxbandit.engines.fused.cpu.engine import FusedOnCpu  # loads LLVM
-
-    return FusedOnCpu(traced, runs, one_block)
+# For each of the host's cores, the least that is worth sending to a GPU. docs/gpu.md says why.
+_FEWEST_RUNS, _FEWEST_ROUNDS = 128, 10**7
 
 
 def choose_engine(name: str, traced: TracedRound, runs: int, params: Params) -> tuple[Engine, str]:
-    """The engine, and the reason if `auto` had to fall back to scan. `params` are one run's."""
-    mention_idle_card()
-    device = default_device()
+    """The engine, and the reason if `auto` had to fall back. `params` are one run's."""
+    hardware.mention_idle_card()
+    device = hardware.default_device()
+    on_card = hardware.nvidia_capability(device) is not None
+    if name == "scan" or (name == "auto" and device.platform != "cpu" and not on_card):
+        return Scan(traced, runs), ""
     try:
-        engine = open_engine(_fastest(device) if name == "auto" else name, traced, runs)
-        if engine.name == "fused" and is_nvidia(device) and not _is_proven(device):
-            check_against_scan(engine, traced, params)
+        if on_card and (name == "fused" or is_worth_a_gpu(runs, int(params.horizon))):
+            return _checked_on_gpu(traced, runs, params), ""
+        return _on_cpu(traced, runs), ""
     except Unsupported as reason:
-        if name == "auto":
-            return open_engine("scan", traced, runs), str(reason)
-        raise InputError(
-            f'The {name} engine cannot run this problem: {reason}. Use engine "auto" or "scan".'
-        ) from None
-    return engine, ""
+        if name == "fused":
+            raise InputError(
+                f'The fused engine cannot run this problem: {reason}. Use engine "auto" or "scan".'
+            ) from reason.__cause__
+        # The CPU kernel gives the same runs, and needs nothing of a card that may be in trouble.
+        return (_on_cpu if isinstance(reason, CardFailed) else Scan)(traced, runs), str(reason)
 
 
-def _fastest(device: Any) -> str:
-    if is_nvidia(device) and device.compute_capability not in _PROVEN:
-        raise Unsupported('its kernel is untried on this kind of card. engine="fused" tries it')
-    return "fused" if device.platform == "cpu" or is_nvidia(device) else "scan"
+def is_worth_a_gpu(runs: int, horizon: int) -> bool:
+    each = runs / hardware.usable_cores()
+    is_large = each >= _FEWEST_RUNS and each * horizon >= _FEWEST_ROUNDS
+    return is_large or hardware.user_chose_device()
 
 
-def _is_proven(card: Any) -> bool:
-    return jax.__version__ in _PROVEN.get(card.compute_capability, ())
+def _on_cpu(traced: TracedRound, runs: int) -> Engine:
+    from jaxbandit.engines.fused.cpu.engine import FusedOnCpu  # loads LLVM
+
+    return FusedOnCpu(traced, runs)
+
+
+def _checked_on_gpu(traced: TracedRound, runs: int, params: Params) -> Engine:
+    from jaxbandit.engines.fused.gpu.engine import FusedOnGpu
+    from jaxbandit.engines.fused.gpu.self_check import check_against_cpu
+
+    engine = FusedOnGpu(traced, runs)
+    check_against_cpu(engine, traced, params)
+    return engine

@@ -10,7 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbandit.batching import ENGINE_AXIS
-from jaxbandit.engines.hardware import local_devices
+from jaxbandit.engines.hardware import local_devices, nvidia_capability
 from jaxbandit.engines.round import Carry, Params
 from jaxbandit.engines.traced import TracedRound
 
@@ -78,8 +78,12 @@ def _compile(advance_block: AdvanceBlock, traced: TracedRound, size: int, mesh: 
 
 
 def compiler_options(lowered: Any, device: Any) -> dict[str, Any]:
+    if nvidia_capability(device):
+        # A loop in one CUDA graph does not wait for the host to launch each of its kernels.
+        in_graph = "FUSION,CUBLAS,CUBLASLT,CONDITIONAL,WHILE"
+        return {"xla_gpu_enable_command_buffer": in_graph, "xla_gpu_ftz": True}
     if device.platform != "cpu":
-        return {}
+        return {"xla_gpu_ftz": True} if device.platform == "gpu" else {}
     # XLA would hand large reductions to a library whose max and min lose a NaN.
     options: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
     if "atan" not in lowered.as_text():  # which jax 0.10.2 gets wrong on the widest vectors

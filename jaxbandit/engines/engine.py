@@ -1,5 +1,7 @@
 """The contract between the driver and an engine."""
 
+import contextlib
+from collections.abc import Generator
 from typing import Any, Protocol
 
 from jaxbandit.engines.round import Carry, Params
@@ -7,6 +9,20 @@ from jaxbandit.engines.round import Carry, Params
 
 class Unsupported(Exception):
     """An engine cannot run this problem. The message says why, as a clause."""
+
+
+class CardFailed(Unsupported):
+    """The problem has a GPU kernel, but the card or its software did not run that rightly."""
+
+
+@contextlib.contextmanager
+def failing_as_card(action: str) -> Generator[None]:
+    """LLVM, XLA and the driver each fail in ways of their own."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise CardFailed(f"its GPU kernel could not be {action} ({cause})") from error
 
 
 class Engine(Protocol):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
@@ -19,7 +18,8 @@ def usable_cores() -> int:
 
 
 def default_device() -> Any:
-    return jax.device_put(np.int32(0)).device
+    chosen = jax.default_device.value
+    return chosen if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)[0]
 
 
 def local_devices() -> list[Any]:
@@ -28,14 +28,23 @@ def local_devices() -> list[Any]:
 
 
 def default_platform() -> str:
-    """Unlike `default_device`, this works in traced code too."""
-    chosen = jax.default_device.value or jax.default_backend()
-    return getattr(chosen, "platform", chosen)
+    return default_device().platform
 
 
-def is_nvidia(device: Any) -> bool:
-    """AMD's cards are GPUs too, with a capability such as "gfx90a"."""
-    return device.platform == "gpu" and getattr(device, "compute_capability", "")[:1].isdigit()
+def host_device() -> Any:
+    """The CPU, unless the user has switched it off in JAX."""
+    platforms = jax.config.values["jax_platforms"] or "cpu"
+    return jax.local_devices(backend="cpu")[0] if "cpu" in platforms else default_device()
+
+
+def user_chose_device() -> bool:
+    return bool(jax.default_device.value) or host_device().platform != "cpu"
+
+
+def nvidia_capability(device: Any) -> int | None:
+    """90 for a card of compute capability 9.0. AMD's have one too, such as "gfx90a"."""
+    digits = getattr(device, "compute_capability", "").replace(".", "")
+    return int(digits) if digits.isdigit() else None
 
 
 @functools.cache

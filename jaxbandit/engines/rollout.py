@@ -15,8 +15,9 @@ from jaxbandit.bandits import Bandit
 from jaxbandit.component import check_argument, in_32_bits
 from jaxbandit.engines.chunks import in_chunks
 from jaxbandit.engines.feedback import Feedback, make_feedback
+from jaxbandit.engines.hardware import host_device
 from jaxbandit.engines.round import Carry, Params, first_carry, make_params, play
-from jaxbandit.engines.rounding import correctly_rounded
+from jaxbandit.engines.rounding import correctly_rounded, exactly_rounded
 from jaxbandit.engines.traced import standard_settings
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import Policy
@@ -104,7 +105,7 @@ def sample_means(bandit: Bandit, *, seed: int = 0, run: Any = 0) -> np.ndarray:
     if bandit.fixed_means:
         return np.tile(bandit.means, (*numbers.shape, 1))
     flat, draw = numbers.ravel(), functools.partial(_draw, in_32_bits(bandit), words)
-    with standard_settings():
+    with standard_settings(), jax.default_device(host_device()):
         drawn = in_chunks(lambda rows: draw(flat[rows]), len(flat), bandit.num_arms)
     if drawn is None:
         raise InputError("A changing bandit has means for each period. Use one of its `periods`.")
@@ -114,7 +115,7 @@ def sample_means(bandit: Bandit, *, seed: int = 0, run: Any = 0) -> np.ndarray:
 @jax.jit
 def _draw(bandit: Bandit, seed: random.Words, numbers: jax.Array) -> Bandit | None:
     draw = jax.vmap(lambda number: bandit.for_run(random.start_run(seed, number)))
-    return correctly_rounded(draw, numbers)
+    return exactly_rounded(draw, numbers)
 
 
 def sample_tape(bandit: Bandit, *, pulls: float, seed: ArrayLike = 0, run: Any = 0) -> jax.Array:

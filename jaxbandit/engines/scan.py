@@ -1,5 +1,7 @@
 """The reference engine: vmap over runs, and a loop over time. Any policy, on any device."""
 
+import functools
+
 import jax
 from jax import lax
 
@@ -7,7 +9,7 @@ from jaxbandit import random
 from jaxbandit.engines.devices import OnDevices
 from jaxbandit.engines.hardware import default_platform, local_devices, usable_cores
 from jaxbandit.engines.round import Carry, Params
-from jaxbandit.engines.rounding import correctly_rounded
+from jaxbandit.engines.rounding import with_exact_ties
 from jaxbandit.engines.runs_last import vmap_last
 from jaxbandit.engines.traced import TracedRound
 
@@ -20,7 +22,7 @@ _CPU_WORDS, _ACCELERATOR_WORDS = 2**16, 2**25
 class Scan(OnDevices):
     name = "scan"
 
-    def __init__(self, traced: TracedRound, runs: int, one_block: bool) -> None:
+    def __init__(self, traced: TracedRound, runs: int, one_block: bool = False) -> None:
         devices = local_devices()
         on_cpu = devices[0].platform == "cpu"
         self.workers = usable_cores() if on_cpu and len(devices) == 1 else 1
@@ -37,10 +39,11 @@ def advance_block(
     longest_select = _LONGEST_SELECT if default_platform() == "tpu" else 0
     runs = jax.vmap(random.start_run, (None, 0))(params.seed, numbers)
     batched = traced.by_param(True, False), True, True, False
-    play = vmap_last(traced.play, batched, len(numbers), longest_select)
+    play_one = functools.partial(with_exact_ties, traced.play)
+    play = vmap_last(play_one, batched, len(numbers), longest_select)
 
     def step(done: jax.Array, carry: Carry) -> Carry:
-        return correctly_rounded(play, params, carry, runs, done + 1)
+        return play(params, carry, runs, done + 1)
 
     # This is lax.scan's loop with its length left open, so that a new horizon compiles nothing.
     return lax.fori_loop(*span, step, carry)

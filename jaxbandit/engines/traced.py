@@ -2,25 +2,24 @@
 
 import contextlib
 import functools
-import hashlib
 import itertools
-import re
-import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import Jaxpr
 
 from jaxbandit import random
 from jaxbandit.component import is_built_in
+from jaxbandit.engines import fingerprint
 from jaxbandit.engines import round as one_round
 from jaxbandit.engines.chunks import in_chunks
+from jaxbandit.engines.hardware import host_device
 from jaxbandit.engines.jaxprs import inputs_read, low_level_jaxpr
 from jaxbandit.engines.round import Carry, Params
-from jaxbandit.engines.rounding import correctly_rounded
+from jaxbandit.engines.rounding import correctly_rounded, exactly_rounded
 
 _RUN = jax.ShapeDtypeStruct((), np.uint32)
 _T = jax.ShapeDtypeStruct((), np.int32)
@@ -30,7 +29,11 @@ _T = jax.ShapeDtypeStruct((), np.int32)
 def standard_settings() -> Generator[None]:
     """Hold, in this thread alone, the JAX settings that would change a simulation's numbers."""
     try:
-        with jax.enable_x64(False), jax.threefry_partitionable(True):
+        with (
+            jax.enable_x64(False),
+            jax.threefry_partitionable(True),
+            jax.default_matmul_precision("highest"),  # by default a GPU or a TPU drops bits
+        ):
             yield
     except TypeError as error:
         if jax.enable_x64.value:
@@ -50,9 +53,11 @@ class TracedRound:
         self.carry = self._strip(whole)
         self._live = _live_state(self.trace().jaxpr, len(jax.tree.leaves(params)), len(self._live))
         self.carry = self._strip(whole)
-        each = jax.vmap(self._stripped_first, (self.by_param(-1, None), 0))
+        paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(whole.state)]
+        shapes = [(leaf.dtype.name, leaf.shape) for leaf in jax.tree.leaves(self.carry)]
+        self.carry_layout = str([*itertools.compress(paths, self._live), *shapes])
         self._first = jax.jit(functools.partial(correctly_rounded, self._stripped_first))
-        self._first_of_each = jax.jit(functools.partial(correctly_rounded, each))
+        self._first_of_each = jax.jit(self._each_first)
 
     def by_param(self, if_swept: Any, if_shared: Any) -> Params:
         leaves = [if_swept if swept else if_shared for swept in self.swept]
@@ -64,14 +69,14 @@ class TracedRound:
         return sum(leaf.size for leaf in jax.tree.leaves(self.carry))
 
     def first(self, params: Params, runs: np.ndarray) -> Carry:
-        """The carry of a block of runs before round 1."""
+        """The carry of a block of runs before round 1. The host computes it for every device."""
 
         def first_of(rows: np.ndarray) -> Carry:
             swept = self.by_param(True, False)
             own = jax.tree.map(lambda x, s: x[..., rows] if s else x, params, swept)
             return self._first_of_each(own, runs[rows])
 
-        with standard_settings():
+        with standard_settings(), jax.default_device(host_device()):
             if any(self.swept) or self.carry.drawn is not None:
                 carry = in_chunks(first_of, len(runs), self.words)
                 return jax.tree.map(lambda x: np.moveaxis(x, 0, -1), carry)
@@ -92,15 +97,16 @@ class TracedRound:
     @functools.cached_property
     def fingerprint(self) -> str:
         """Changes when the policy's code changes what it computes, wherever that code lives."""
-        digest = hashlib.sha256()
-        for closed in (jax.make_jaxpr(self._stripped_first)(self.params), self.trace()):
-            digest.update(re.sub(r"0x[0-9a-f]+", "", str(closed)).encode())
-            for part in _unprinted(closed):
-                digest.update(part)
-        return digest.hexdigest()
+        first = jax.make_jaxpr(self._stripped_first)(self.params)
+        return fingerprint.combined(*map(fingerprint.of_jaxpr, (first, self.trace())))
 
     def _stripped_first(self, params: Params, run: Any = 0) -> Carry:
         return self._strip(_first_carry(params, run))
+
+    def _each_first(self, params: Params, runs: jax.Array) -> Carry:
+        each = jax.vmap(self._stripped_first, (self.by_param(-1, None), 0))
+        drawn = exactly_rounded(lambda *arguments: each(*arguments).drawn, params, runs)
+        return correctly_rounded(each, params, runs)._replace(drawn=drawn)
 
     def _strip(self, carry: Carry) -> Carry:
         leaves = jax.tree.leaves(carry.state)
@@ -144,20 +150,3 @@ def _live_state(step: Jaxpr, num_params: int, num_state: int) -> list[bool]:
     while (read := inputs_read(step, live + others)[num_params:][:num_state]) != live:
         live = read
     return live
-
-
-def _unprinted(closed: Any) -> Iterator[bytes]:
-    """What a jaxpr's text leaves out: its constants, at every depth."""
-    yield from map(_bytes, getattr(closed, "consts", ()))
-    for equation in getattr(closed, "jaxpr", closed).eqns:
-        yield from (_bytes(atom.val) for atom in equation.invars if isinstance(atom, Literal))
-        if equation.primitive.name in ("pure_callback", "io_callback"):
-            yield uuid.uuid4().bytes  # there is no telling whether Python code has changed
-        for value in jax.tree.leaves(equation.params):
-            if isinstance(value, Jaxpr | ClosedJaxpr):
-                yield from _unprinted(value)
-
-
-def _bytes(value: Any) -> bytes:
-    is_key = isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
-    return np.asarray(jax.random.key_data(value) if is_key else value).tobytes()

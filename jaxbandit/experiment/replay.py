@@ -1,28 +1,44 @@
 """One run of an experiment file, played again and drawn."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxbandit import checks
+from jaxbandit.engines.rollout import rollout
 from jaxbandit.errors import InputError
 from jaxbandit.experiment.kinds import users_code
 from jaxbandit.experiment.schema import read_experiment
-from jaxbandit.results import style
+from jaxbandit.results import Result, load, style
 from jaxbandit.results.folder import replacing
+from jaxbandit.results.identity import has_own_code
+from jaxbandit.results.stored_runs import StoredRun, find_run
 from jaxbandit.results.sweep_table import places, texts_of
 from jaxbandit.simulation import plot_run, simulate
 from jaxbandit.simulation.grid import Grid, Point
+from jaxbandit.simulation.job import describe_experiment
 
 MAX_PANELS = 6
 
 
 def replay(
-    file: Path, run: int, to: Path, policies: Sequence[str], at: Sequence[str], engine: str | None
+    file: Path,
+    run: int,
+    to: Path,
+    policies: Sequence[str],
+    at: Sequence[str],
+    engine: str | None,
+    folder: Path | None,
 ) -> str:
-    """Draw that run of each chosen cell, and return its regret and pulls as text."""
+    """Draw that run of each chosen cell, and return its regret and pulls as text.
+
+    The text says so if the results in `folder` hold another run, or none.
+    """
     checks.one_of("The file's ending", to.suffix.lower(), (".png", ".pdf", ".svg"))
-    plan = read_experiment(file, engine)
+    plan, results = read_experiment(file, engine), folder and load(folder)
     points = _chosen(plan.grid, policies, at)
     numbers = points[0].cell.settings.numbers
     checks.whole("--run", run, numbers[0], numbers[-1])
@@ -30,25 +46,56 @@ def replay(
     with replacing(to) as path, style.page(path, to.suffix.lower(), None) as page:
         page.set_size_inches(width, height * len(points))
         for row, point in enumerate(points, 1):
-            cell = point.cell
-            names = ("horizon", "seed", "delay", "batch")
-            settings: dict[str, Any] = {name: getattr(cell.settings, name) for name in names}
+            wanted, engine = describe_experiment(point.cell, code=""), plan.grid.engine
+            stored = find_run(results, wanted, run) if folder else None
+            if engine == "auto" and stored and stored.engine != "fused":  # which auto tries anyway
+                engine = stored.engine
             with users_code("Replaying"):
-                ax, problem = page.add_subplot(len(points), 1, row), (cell.policy, cell.bandit)
-                result = simulate(
-                    *problem, runs=1, first_run=run, engine=plan.grid.engine, **settings
-                )
-                if result.engine == "leap":  # which never sees single rounds
-                    result.plot(ax).set_xscale("log")
-                else:
-                    plot_run(*problem, run=run, ax=ax, **settings)
-                style.make_room(ax)
+                ax = page.add_subplot(len(points), 1, row)
+                result, notes = _play(point.cell, run, engine, ax)
+            if folder and (reason := _why_not_stored(result, stored)):
+                notes.append(f"This is not a run stored in {folder}: {reason}.")
             setting = "".join(f", {name} = {value}" for name, value in point.setting.items())
             lines.append(
                 f"{point.policy} on {point.bandit}{setting}, on {result.engine}: regret "
                 f"{result.final_regret[0]:,.10g}, pulls {result.pulls[0].tolist()}"
             )
+            lines += [f"  {note}" for note in notes]
     return "\n".join(lines)
+
+
+def _play(cell: Any, run: int, engine: str, ax: Any) -> tuple[Result, list[str]]:
+    """The run, which is drawn too, and a note if the drawing had to be of another."""
+    problem, names = (cell.policy, cell.bandit), ("horizon", "seed", "delay", "batch")
+    settings: dict[str, Any] = {name: getattr(cell.settings, name) for name in names}
+    result, notes = simulate(*problem, runs=1, first_run=run, engine=engine, **settings), []
+    if result.engine == "leap":  # which never sees single rounds
+        result.plot(ax).set_xscale("log")
+    else:
+        plot_run(*problem, run=run, ax=ax, **settings)
+        arms = rollout(*problem, run=run, **settings).arms
+        if (drawn := np.bincount(arms, minlength=cell.bandit.num_arms).tolist()) != result.pulls[
+            0
+        ].tolist():
+            notes.append(
+                f"The figure has pulls {drawn}, as `rollout` rounded a near tie otherwise."
+            )
+    style.make_room(ax)
+    return result, notes
+
+
+def _why_not_stored(result: Result, stored: StoredRun | None) -> str:
+    if stored is None:
+        return "it holds no run of this number, policy, bandit and settings"
+    if math.isclose(result.final_regret[0], stored.regret, rel_tol=1e-12):
+        return ""
+    if stored.engine != result.engine:
+        cause = f"it ran on {stored.engine}"
+    elif has_own_code(stored.experiment) and stored.experiment["code"] != result.experiment["code"]:
+        cause = "your code has changed, or the version of jaxbandit or JAX has"
+    else:
+        cause = f"it ran on {stored.device}, and that device or its software rounded otherwise"
+    return f"the one there has regret {stored.regret:,.10g}, and {cause}"
 
 
 def _chosen(grid: Grid, policies: Sequence[str], at: Sequence[str]) -> list[Point]:

@@ -8,6 +8,7 @@ from jaxbandit import checks
 from jaxbandit.errors import InputError
 from jaxbandit.results import dataset, export, figure, netcdf, statistics, table, tail_figure
 from jaxbandit.results import folder as result_folder
+from jaxbandit.results.identity import identity
 from jaxbandit.results.result import Result
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ class Comparison(Mapping[str, Result]):
         self._results, self.source = dict(results), source
         for label in self:
             checks.text("label", label)
-        shared = [{**result.experiment, "policy": None, "code": None} for result in self.values()]
+        own = dict.fromkeys(["policy", "code", "numerics"])
+        shared = [(identity(result.experiment) | own, result.runs) for result in self.values()]
         if not shared or any(settings != shared[0] for settings in shared):
             raise InputError("A comparison needs results that share one bandit and its settings.")
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import glob
-import json
+import itertools
 import os
+import shutil
 import tempfile
 import time
 import uuid
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxbandit.errors import InputError
-from jaxbandit.results import export, netcdf, sweep_table, table, work
+from jaxbandit.results import export, identity, netcdf, sweep_table, table, work
 from jaxbandit.results.result import Result
 
 RESULTS, SUMMARY, FIGURE = FILES = "results.nc", "summary.csv", "regret.png"
@@ -20,11 +21,22 @@ _WAY_OUT = "Choose another folder, or overwrite with --force (force=True in Pyth
 
 
 def save(folder: Path, results: Mapping[str, Result], source: str, force: bool) -> None:
-    check_destination(folder, {label: r.experiment for label, r in results.items()}, force)
-    folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / RESULTS) as path:
+    with new_results(folder, {label: r.experiment for label, r in results.items()}, force) as path:
         netcdf.write(path, results, source)
     describe(folder, results)
+
+
+@contextlib.contextmanager
+def new_results(folder: Path, experiments: Mapping[str, Any], force: bool) -> Generator[Path]:
+    """Where to write results.nc. Results that may be of other code are first copied aside."""
+    stored = check_destination(folder, experiments, force)
+    folder.mkdir(parents=True, exist_ok=True)
+    if identity.untraceable(stored, experiments):
+        aside = (folder / f"results-before-upgrade-{n}" for n in itertools.count(1))
+        (copy := next(each for each in aside if not each.exists())).mkdir()
+        shutil.copy(folder / RESULTS, copy)
+    with replacing(folder / RESULTS) as path:
+        yield path
 
 
 def describe(folder: Path, results: Any) -> None:
@@ -49,8 +61,11 @@ def results_file(folder: Path) -> Path:
     return folder / RESULTS
 
 
-def check_destination(folder: Path, experiments: Mapping[str, Any], force: bool) -> None:
-    """Raise unless these experiments' results can be saved there. Touches nothing."""
+def check_destination(folder: Path, experiments: Mapping[str, Any], force: bool) -> dict[str, Any]:
+    """Raise unless these experiments' results can be saved there. Touches nothing.
+
+    Returns the stored experiments that they were checked against.
+    """
     try:
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         tempfile.TemporaryFile(dir=nearest).close()
@@ -65,7 +80,7 @@ def check_destination(folder: Path, experiments: Mapping[str, Any], force: bool)
             f"Cannot write to the output folder {folder}: {error.strerror}. Choose another."
         ) from None
     if not present or force:
-        return
+        return {}
     if present[0].name != RESULTS:
         raise InputError(f"{folder} holds a {present[0].name} from elsewhere. {_WAY_OUT}")
     try:
@@ -75,28 +90,12 @@ def check_destination(folder: Path, experiments: Mapping[str, Any], force: bool)
             f"{folder} holds a {RESULTS} that this jaxbandit cannot read. {_WAY_OUT}"
         ) from None
     require_kept(folder, stored, experiments)
+    return stored
 
 
 def require_kept(place: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    if reason := lost(old, new):
+    if reason := identity.lost(old, new):
         raise InputError(f"{place} holds another experiment's results, which {reason}. {_WAY_OUT}")
-
-
-def lost(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """What of the old experiments the new ones lack. Labels may change, and runs may be added."""
-    runs = {json.dumps(each | {"runs": None}): each["runs"] for each in new.values()}
-    for name, experiment in old.items():
-        if runs.get(json.dumps(experiment | {"runs": None}), 0) >= experiment["runs"]:
-            continue
-        if name not in new:
-            return f"include {name!r}"
-        changed = [key for key, value in new[name].items() if experiment.get(key) != value]
-        key = next((key for key in changed if key != "runs"), "runs")
-        if key == "code" and "leap" in (experiment["code"], new[name]["code"]):
-            return f"differ in engine for {name!r}, and leap has a tape of its own"
-        whose = " (yours, jaxbandit's or JAX's)" if key == "code" else ""
-        return f"differ in {key}{whose} for {name!r}"
-    return ""
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from jaxbandit.results.identity import work_key
 from jaxbandit.results.tally import Piece, blank_piece, place
 from jaxbandit.results.work import Work
 
@@ -24,6 +25,23 @@ class Manifest:
         bandit = f" on {cell['bandit']}" * (len(self.axes["bandit"]) > 1)
         settings = "".join(f", {name} = {value}" for name, value in cell["setting"].items())
         return cell["policy"] + bandit + settings
+
+
+def saved_manifest(work: Work) -> Manifest | None:
+    """Of verified work. What another version saved is first moved to this version's keys."""
+    if not (noted := work.note("manifest")):
+        return None
+    manifest = Manifest(**noted)
+    keys = [work_key(cell["experiment"], cell["ran_on"]) for cell in manifest.cells]
+    if keys != [cell["key"] for cell in manifest.cells]:
+        for cell, key in zip(manifest.cells, keys, strict=True):
+            if cell["key"] != key:
+                work.rename(cell["key"], key)
+                cell["key"] = key
+        work.forget_snapshots()
+        work.write_note("manifest", vars(manifest))
+        work.commit()
+    return manifest
 
 
 def gather(cell: dict[str, Any], shards: Sequence[Work]) -> Piece:

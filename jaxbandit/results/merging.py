@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from jaxbandit import checks
 from jaxbandit.errors import InputError
-from jaxbandit.results import dataset
+from jaxbandit.results import dataset, identity
 from jaxbandit.results import folder as result_folder
 from jaxbandit.results.comparison import Comparison
-from jaxbandit.results.manifest import Manifest, gather
+from jaxbandit.results.manifest import Manifest, gather, saved_manifest
 from jaxbandit.results.result import Result
 from jaxbandit.results.work import FOLDER, Shard, Work
 
@@ -31,8 +31,7 @@ def finish(folder: Path, paths: Sequence[Path], force: bool) -> Any:
     """Save the results of these shards, and return them."""
     with _opened(paths) as (manifest, shards):
         if manifest.is_sweep:
-            result_folder.check_destination(folder, manifest.experiments, force)
-            with result_folder.replacing(folder / result_folder.RESULTS) as path:
+            with result_folder.new_results(folder, manifest.experiments, force) as path:
                 dataset.write(path, manifest, shards)
             results = dataset.read(folder / result_folder.RESULTS)
             result_folder.describe(folder, results)
@@ -59,9 +58,9 @@ def _opened(paths: Sequence[Path]) -> Generator[tuple[Manifest, list[Work]]]:
         found: dict[int, Work] = {}
         for path in paths:
             (work := stack.enter_context(Work(path))).verify()
-            if work.note("shard") is None:
+            if (its := saved_manifest(work)) is None:
                 raise InputError(f"{path} is unfinished: it has not started. Run that shard again.")
-            shard, its = Shard(*work.note("shard")), Manifest(**work.note("manifest"))
+            shard = Shard(*work.note("shard"))
             if not found:
                 manifest, count = its, shard.count
             if shard.count != count or _identity(its) != _identity(manifest):
@@ -90,6 +89,6 @@ def _identity(manifest: Manifest) -> Any:
 
 
 def _difference(one: Manifest, other: Manifest) -> str:
-    reason = result_folder.lost(one.experiments, other.experiments)
-    reason = reason or result_folder.lost(other.experiments, one.experiments)
-    return f"they {reason}" if reason else "they differ in order, engine, device or versions"
+    reason = identity.lost(one.experiments, other.experiments)
+    reason = reason or identity.lost(other.experiments, one.experiments)
+    return f"they {reason}" if reason else "they differ in order, engine, device or version"

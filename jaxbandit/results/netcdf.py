@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxbandit.errors import InputError
 from jaxbandit.results.result import Result
+from jaxbandit.version import VERSION
 
 FORMAT_VERSION = 1
 
@@ -27,7 +28,7 @@ _ARRAYS = {
     "pulls": ("kept_run", "arm"),
 }
 _SCALARS = ("wrong_share", "engine", "fallback", "device", "seconds")
-_PACKAGES = ("jaxbandit", "jax", "jaxlib", "llvmlite", "numpy")
+_PACKAGES = ("jax", "jaxlib", "llvmlite", "numpy")
 
 
 def write(path: Path, results: Mapping[str, Result], source: str) -> None:
@@ -56,7 +57,7 @@ def write(path: Path, results: Mapping[str, Result], source: str) -> None:
 
 
 def attributes(experiments: Mapping[str, Any], source: str) -> dict[str, Any]:
-    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    versions = {"jaxbandit": VERSION} | {x: importlib.metadata.version(x) for x in _PACKAGES}
     return {
         "format_version": FORMAT_VERSION,
         "experiment": json.dumps(experiments),

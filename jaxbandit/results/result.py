@@ -27,7 +27,7 @@ class Result:
     pulls: np.ndarray  # [kept, K] the first runs' pulls at the horizon
     wrong_share: float  # of runs whose most-pulled arm is not a best one
     engine: str
-    fallback: str  # why the fused engine could not run, or else ""
+    fallback: str  # why `auto` could not take the fastest engine, or else ""
     device: str
     seconds: float  # without compiling
     experiment: dict[str, Any]  # the policy, the bandit and the settings, as JSON can hold them

@@ -130,8 +130,8 @@ def tabulate_sweep(data: "Dataset", rows: int | None = _ROWS_SHOWN) -> str:
         lines[0] = f"{data.bandit.item()}: {lines[0]}"
     if rows is not None and len(body) > rows:
         lines.append(f"... and {table.count(len(body) - rows, 'more row')}")
-    reasons = sorted(set(data.fallback.values.flat) - {""})
-    lines += [f"Some cells ran on scan, not fused: {why}." for why in reasons]
+    ran_on = sorted(set(zip(data.engine.values.flat, data.fallback.values.flat, strict=True)))
+    lines += [table.fallback_text("Some cells", engine, why) for engine, why in ran_on if why]
     return "\n".join(lines + [table.OWN_TAPE] * ("leap" in data.engine.values))
 
 

@@ -156,7 +156,12 @@ def _speed(result: "Result") -> str:
 
 
 def _fallback(subject: str, result: "Result") -> list[str]:
-    return [f"{subject} ran on scan, not fused: {result.fallback}."] if result.fallback else []
+    return [fallback_text(subject, result.engine, result.fallback)] if result.fallback else []
+
+
+def fallback_text(subject: str, engine: str, reason: str) -> str:
+    instead = "the CPU, not the GPU" if engine == "fused" else "scan, not fused"
+    return f"{subject} ran on {instead}: {reason}."
 
 
 def _own_tape(results: Iterable["Result"]) -> list[str]:

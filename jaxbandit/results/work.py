@@ -1,6 +1,7 @@
 """Work in progress, saved as it goes: one SQLite file for each shard of the runs."""
 
 import contextlib
+import hashlib
 import io
 import json
 import sqlite3
@@ -30,6 +31,21 @@ class Shard(NamedTuple):
 
     def path(self, folder: Path) -> Path:
         return folder / FOLDER / f"shard-{self.number}-of-{self.count}.sqlite"
+
+
+class SavedBlock(NamedTuple):
+    """What a snapshot is of."""
+
+    segments: list[Any]  # each one's key, and the start, stop and step of its runs
+    layout: str  # of its carry
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key, *_ in self.segments]
+
+    @property
+    def name(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()
 
 
 class Work:
@@ -124,20 +140,43 @@ class Work:
             yield start, Piece(tally, final, regret.reshape(-1, points), pulls.reshape(-1, arms))
             start += runs
 
-    def snapshot(self, name: str) -> list[np.ndarray] | None:
-        data = self._get("snapshot", name)
+    def saved_blocks(self) -> list[SavedBlock]:
+        with self._guarded():
+            rows = self._db.execute("SELECT data FROM records WHERE kind = 'block'").fetchall()
+        return [SavedBlock(*json.loads(data)) for (data,) in rows]
+
+    def snapshot(self, block: SavedBlock) -> list[np.ndarray] | None:
+        data = self._get("snapshot", block.name)
         return list(np.load(io.BytesIO(data)).values()) if data else None
 
-    def write_snapshot(self, name: str, arrays: list[Any]) -> None:
+    def write_snapshot(self, block: SavedBlock, arrays: list[Any]) -> None:
         np.savez(data := io.BytesIO(), *arrays)
-        self._put(("snapshot", name, 0, data.getvalue()))
+        self._put(
+            ("block", block.name, 0, json.dumps(block).encode()),
+            ("snapshot", block.name, 0, data.getvalue()),
+        )
         self.commit()
 
     def forget(self, name: str) -> None:
         """Drop a snapshot, or all of a cell."""
         with self._guarded():
-            kinds = "kind IN ('snapshot', 'tally', 'piece')"
+            kinds = "kind IN ('block', 'snapshot', 'tally', 'piece')"
             self._db.execute(f"DELETE FROM records WHERE {kinds} AND name = ?", [name])
+
+    def forget_snapshots(self) -> None:
+        with self._guarded():
+            self._db.execute("DELETE FROM records WHERE kind IN ('block', 'snapshot')")
+
+    def rename(self, old: str, new: str) -> None:
+        """Move a cell's finished runs to another key, unless that has some already."""
+        if (tally := self._get("tally", old)) and not self.done(new):
+            with self._guarded():
+                query = "SELECT start FROM records WHERE kind = 'piece' AND name = ?"
+                starts = self._db.execute(query, [old]).fetchall()
+            self._put(("tally", new, 0, tally))
+            for (start,) in starts:
+                self._put(("piece", new, start, self._get("piece", old, start) or b""))
+        self.forget(old)
 
     def _get(self, *address: Any) -> bytes | None:
         with self._guarded():

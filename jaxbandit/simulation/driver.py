@@ -1,15 +1,15 @@
 """The one host loop: it cuts runs into blocks and plays them on threads, on any engine."""
 
 import collections
-import hashlib
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 from jaxbandit.results.tally import Piece
-from jaxbandit.results.work import Work
+from jaxbandit.results.work import SavedBlock, Work
 from jaxbandit.simulation.block import Segment
+from jaxbandit.simulation.cutting import blocks
 from jaxbandit.simulation.job import BaseJob
 from jaxbandit.simulation.progress import Progress
 
@@ -27,6 +27,7 @@ def drive(
 
     With `work`, blocks in progress are saved there, and taken up again.
     """
+    saved = _saved_blocks(job, work) if work else []
     stopped, handed_over = threading.Event(), time.perf_counter()
     waiting: collections.deque[tuple[list[Segment], Future[list[Piece]]]] = collections.deque()
 
@@ -34,18 +35,18 @@ def drive(
         nonlocal handed_over
         segments, future = waiting.popleft()
         pieces, now = future.result(), time.perf_counter()
-        seconds_a_run = (now - handed_over) / sum(len(segment.runs) for segment in segments)
+        seconds_a_run = (now - handed_over) / _count(segments)
         for segment, piece in zip(segments, pieces, strict=True):
             piece.tally.seconds = seconds_a_run * len(segment.runs)
             take(segment, piece)
         if work:
-            work.forget(_name(job, segments))
+            work.forget(_as_saved(job, segments).name)
             work.commit(only_if_due=True)
         handed_over = now
 
     with ThreadPoolExecutor(job.engine.workers) as pool:
         try:
-            for segments in blocks(wanted, job.capacity):
+            for segments in blocks(wanted, job.engine.block_size, saved):
                 waiting.append(
                     (segments, pool.submit(_play, job, segments, progress, work, stopped))
                 )
@@ -57,18 +58,14 @@ def drive(
             stopped.set()
 
 
-def blocks(wanted: Iterable[Segment], capacity: int) -> Iterator[list[Segment]]:
-    """Full blocks, then one of what is left. Without its first blocks, the rest are cut alike."""
-    block, room = [], capacity
-    for cell, runs in wanted:
-        while runs:
-            block.append(Segment(cell, runs[:room]))
-            runs, room = runs[room:], room - len(runs[:room])
-            if not room:
-                yield block
-                block, room = [], capacity
-    if block:
-        yield block
+def _saved_blocks(job: BaseJob, work: Work) -> list[list[Segment]]:
+    """Those that this job can take up, whatever cores and devices the earlier process had."""
+    cells, found = {key: cell for cell, key in reversed(list(enumerate(job.keys)))}, []
+    for block in work.saved_blocks():
+        if block.layout == job.carry_layout and all(key in cells for key in block.keys):
+            found.append([Segment(cells[key], range(*runs)) for key, *runs in block.segments])
+    room = job.make_room(max(map(_count, found), default=0))
+    return [segments for segments in found if _count(segments) <= room]
 
 
 def _play(
@@ -81,7 +78,7 @@ def _play(
     if stopped.is_set():
         raise CancelledError
     block, saved = job.block(segments), time.monotonic()
-    if work and (snapshot := work.snapshot(_name(job, segments))):
+    if work and (snapshot := work.snapshot(_as_saved(job, segments))):
         block.restore(snapshot)
         progress.skip(block.t * block.count)
     for rounds in block.play():
@@ -89,11 +86,15 @@ def _play(
         if stopped.is_set():
             raise CancelledError
         if work and time.monotonic() - saved >= work.save_every:
-            work.write_snapshot(_name(job, segments), block.snapshot())
+            work.write_snapshot(_as_saved(job, segments), block.snapshot())
             saved = time.monotonic()
     return block.pieces()
 
 
-def _name(job: BaseJob, segments: list[Segment]) -> str:
-    listed = [(job.keys[cell], runs[0], len(runs), runs.step) for cell, runs in segments]
-    return hashlib.sha256(str(listed).encode()).hexdigest()
+def _as_saved(job: BaseJob, segments: list[Segment]) -> SavedBlock:
+    listed = [(job.keys[cell], runs[0], runs[-1] + 1, runs.step) for cell, runs in segments]
+    return SavedBlock(listed, job.carry_layout)
+
+
+def _count(segments: list[Segment]) -> int:
+    return sum(len(segment.runs) for segment in segments)

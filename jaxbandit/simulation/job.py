@@ -1,27 +1,29 @@
 """Cells that share one compiled round: checked and compiled, but not yet run."""
 
 import abc
+import contextlib
 import functools
 import hashlib
-import importlib.metadata
-import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxbandit.bandits import Bandit
-from jaxbandit.engines.choice import choose_engine, open_engine
+from jaxbandit.component import is_built_in
+from jaxbandit.engines import fingerprint
+from jaxbandit.engines.choice import choose_engine
+from jaxbandit.engines.engine import Unsupported
 from jaxbandit.engines.feedback import make_feedback
-from jaxbandit.engines.hardware import default_device
 from jaxbandit.engines.round import Carry, Params, make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
 from jaxbandit.policies import Policy
+from jaxbandit.results.identity import BUILT_IN, has_own_code, work_key
 from jaxbandit.simulation.block import Block, Segment
 from jaxbandit.simulation.settings import Settings
 from jaxbandit.simulation.stepping import SteppingBlock
+from jaxbandit.version import NUMERICS, VERSION
 
 
 class Cell:
@@ -51,10 +53,9 @@ class BaseJob(abc.ABC):
     """What the driver needs of a job on any engine."""
 
     engine: Any
-    capacity: int  # runs in a block, without padding
+    carry_layout: str  # a saved block can be taken up only if this is the same
     experiments: list[dict[str, Any]]
     fallback = ""
-    _rounding: Any = None
 
     def __init__(self, cells: Sequence[Any]) -> None:
         self.cells, self.settings = cells, cells[0].settings
@@ -63,19 +64,17 @@ class BaseJob(abc.ABC):
     @abc.abstractmethod
     def block(self, segments: Sequence[Segment]) -> Block: ...
 
-    def resize(self, capacity: int) -> None:
-        """Cut blocks as an earlier process did, whatever cores and devices it had."""
-        self.capacity = capacity
+    def make_room(self, runs: int) -> int:
+        """Try to let a block hold as many runs as a saved one. Returns how many it holds."""
+        return self.engine.block_size
+
+    @property
+    def ran_on(self) -> dict[str, str]:
+        return {"engine": self.engine.name, "fallback": self.fallback, "device": self.engine.device}
 
     @functools.cached_property
     def keys(self) -> list[str]:
-        """Equal only where a cell's runs are sure to come out the same, to the last bit."""
-        machinery = [_machinery(), self.engine.name, self.engine.device, self._rounding]
-        keys = []
-        for experiment in self.experiments:
-            text = json.dumps([experiment | {"runs": None}, machinery])
-            keys.append(hashlib.sha256(text.encode()).hexdigest())
-        return keys
+        return [work_key(experiment, self.ran_on) for experiment in self.experiments]
 
 
 class Job(BaseJob):
@@ -102,22 +101,26 @@ class Job(BaseJob):
             one = cells[0].layout.unflatten(cells[0].leaves[0])
             self.traced = traced_round(one, swept, codes)
             self.engine, self.fallback = choose_engine(engine, self.traced, runs * len(cells), one)
-            code = self.traced.fingerprint
-        self.capacity = self.engine.block_size
-        # XLA may round an argument that differs by run otherwise than one that does not.
-        self._rounding = swept if self.engine.name == "scan" else None
-        self.home = default_device()  # a choice that the driver's threads would not inherit
+            self.experiments = [describe_experiment(cell, self._code(cell)) for cell in cells]
+        self.carry_layout = self.traced.carry_layout
         self._placed = [
             [None if s else self.engine.place(x, False) for x, s in zip(each, swept, strict=True)]
             for each in self._leaves
         ]
-        self.experiments = [describe_experiment(cell, code) for cell in cells]
 
-    def resize(self, capacity: int) -> None:
-        if capacity != self.capacity:
-            with standard_settings():
-                self.engine = open_engine(self.engine.name, self.traced, capacity, one_block=True)
-            self.capacity = capacity
+    def _code(self, cell: Cell) -> str:
+        """A user's own is hashed, with its numbers: a description may give only some of those."""
+        own = [each for each in (cell.policy, cell.bandit) if not is_built_in(each)]
+        if not own:
+            return BUILT_IN
+        numbers = map(fingerprint.of_array, jax.tree.leaves(own))
+        return fingerprint.combined(self.traced.fingerprint, *numbers)
+
+    def make_room(self, runs: int) -> int:
+        if runs > self.engine.block_size:
+            with standard_settings(), contextlib.suppress(Unsupported):
+                self.engine = type(self.engine)(self.traced, runs, one_block=True)
+        return self.engine.block_size
 
     def params(self, stretch: int, cells: np.ndarray) -> Params:
         """Where the engine reads them, for a block whose runs belong to these cells."""
@@ -131,8 +134,7 @@ class Job(BaseJob):
         """That block's carry before round 1, on the host."""
         pairs = zip(self._leaves[0], self.traced.swept, strict=True)
         leaves = [x.take(cells, -1) if swept else x for x, swept in pairs]
-        with jax.default_device(self.home):
-            return self.traced.first(self.cells[0].layout.unflatten(leaves), runs)
+        return self.traced.first(self.cells[0].layout.unflatten(leaves), runs)
 
     def gaps(self, stretch: int, cells: np.ndarray) -> np.ndarray | None:
         """None if each run draws its own."""
@@ -150,24 +152,15 @@ def _differ(leaves: Sequence[np.ndarray]) -> bool:
 
 def describe_experiment(cell: Any, code: str) -> dict[str, Any]:
     """All that decides the numbers, which tells this experiment from any other."""
-    return {
+    experiment = {
         "policy": cell.policy.describe(),
         "bandit": cell.bandit.describe(),
         "arm_names": list(cell.bandit.arm_names() or ()),
         **vars(cell.settings),
         "code": code,
         "gaps": hashlib.sha256(cell.gaps.tobytes()).hexdigest(),  # a user's law may compute them
+        "numerics": NUMERICS,
     }
-
-
-@functools.cache
-def _machinery() -> str:
-    """The code that lies between a traced round and its saved numbers."""
-    package = Path(__file__).parents[1]
-    patterns = ["engines/**/*", "results/tally", "results/work"]
-    patterns += [f"simulation/{x}" for x in ("block", "stepping", "leaping", "ledger", "*recorder")]
-    files = [file for pattern in patterns for file in sorted(package.glob(f"{pattern}.py"))]
-    versions = [importlib.metadata.version(name) for name in ("jax", "jaxlib", "llvmlite")]
-    return hashlib.sha256(
-        b"".join(map(Path.read_bytes, files)) + str(versions).encode()
-    ).hexdigest()
+    if has_own_code(experiment):
+        experiment["traced_by"] = f"jaxbandit {VERSION} and jax {jax.__version__}"
+    return experiment

@@ -18,6 +18,7 @@ from jaxbandit.engines.leap.scope import (
     steps_while_starved,
 )
 from jaxbandit.errors import SimulationError
+from jaxbandit.results.identity import LEAP
 from jaxbandit.results.table import count
 from jaxbandit.simulation.block import Block, Segment
 from jaxbandit.simulation.job import BaseJob, describe_experiment
@@ -57,8 +58,8 @@ class Leap:
 class LeapJob(BaseJob):
     def __init__(self, cells: Sequence[LeapCell]) -> None:
         super().__init__(cells)
-        self.engine, self.capacity = Leap(), _RUNS
-        self.experiments = [describe_experiment(cell, code="leap") for cell in cells]
+        self.engine, self.carry_layout = Leap(), str(walk.Walk._fields)
+        self.experiments = [describe_experiment(cell, LEAP) for cell in cells]
         own = [(c.policy, c.gaps, np.broadcast_to(c.bandit.std, self.num_arms)) for c in cells]
         self._own = jax.tree.map(lambda *x: np.stack(x, -1).astype(np.float64), *own)
         block = self.block([Segment(0, self.settings.numbers[:1])])

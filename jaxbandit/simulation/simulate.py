@@ -95,4 +95,4 @@ def _result(job: BaseJob, progress: Progress) -> Result:
 
     drive(job, [Segment(0, settings.numbers)], take, progress)
     progress.cells_done += 1
-    return Result.of(whole, job.experiments[0], job.engine.name, job.fallback, job.engine.device)
+    return Result.of(whole, job.experiments[0], **job.ran_on)

@@ -5,18 +5,21 @@ import contextlib
 import functools
 import itertools
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
 from jaxbandit import checks
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.results import folder as result_folder
-from jaxbandit.results.manifest import Manifest
-from jaxbandit.results.table import rough
+from jaxbandit.results import identity
+from jaxbandit.results.manifest import Manifest, saved_manifest
+from jaxbandit.results.table import count, rough
 from jaxbandit.results.tally import PULLS, Piece
 from jaxbandit.results.work import Shard, Work
 from jaxbandit.simulation.block import Segment
-from jaxbandit.simulation.driver import blocks, drive
+from jaxbandit.simulation.cutting import blocks
+from jaxbandit.simulation.driver import drive
 from jaxbandit.simulation.grid import Grid, Point
 from jaxbandit.simulation.job import BaseJob
 from jaxbandit.simulation.progress import Progress, duration
@@ -76,6 +79,7 @@ class Study:
                 with Progress(len(self.grid.points), self.rounds, shown) as progress:
                     for job in self.jobs:
                         self._run_job(job, work, progress)
+                work.forget_snapshots()
             except SimulationError:
                 work.commit()
                 if not work.holds("tally") and not work.holds("snapshot"):
@@ -84,14 +88,33 @@ class Study:
 
     def _adopt(self, work: Work, force: bool) -> None:
         work.verify()
-        if not force and (noted := work.note("manifest")):
-            earlier, unfinished = Manifest(**noted), work.holds("snapshot")
-            begun = [cell for cell in earlier.cells if unfinished or work.done(cell["key"])]
-            experiments = {earlier.name(cell): cell["experiment"] for cell in begun}
-            result_folder.require_kept(work.path, experiments, self.manifest.experiments)
+        if earlier := saved_manifest(work):
+            unfinished = {key for block in work.saved_blocks() for key in block.keys}
+            begun = [c for c in earlier.cells if c["key"] in unfinished or work.done(c["key"])]
+            by_name = {earlier.name(cell): cell for cell in begun}
+            if not force:
+                experiments = {name: cell["experiment"] for name, cell in by_name.items()}
+                result_folder.require_kept(work.path, experiments, self.manifest.experiments)
+            self._say_what_is_redone(by_name, work)
+            ran_on = {cell["key"]: cell["ran_on"] for cell in begun}
+            for cell in self.manifest.cells:
+                if cell["key"] in ran_on and work.done(cell["key"]) == len(self.runs):
+                    cell["ran_on"] = ran_on[cell["key"]]
         work.write_note("manifest", vars(self.manifest))
         work.write_note("shard", self.shard)
         work.commit()
+
+    def _say_what_is_redone(self, earlier: dict[str, Any], work: Work) -> None:
+        reasons = {}
+        for cell in self.manifest.cells:
+            name, done = self.manifest.name(cell), work.done(cell["key"])
+            if done > len(self.runs):
+                reasons[name] = "more runs were saved, and their sums cannot be cut back"
+            elif name in earlier and earlier[name]["key"] != cell["key"] and not done:
+                reasons[name] = identity.why_redone(earlier[name], cell)
+        for name, reason in itertools.islice(reasons.items(), 1):
+            others = f" and {count(len(reasons) - 1, 'other cell')}" if len(reasons) > 1 else ""
+            print(f"Computing {name!r}{others} again, as {reason}.", file=sys.stderr)
 
     def check_destination(self, folder: Path, force: bool) -> None:
         result_folder.check_destination(folder, self.manifest.experiments, force)
@@ -149,17 +172,12 @@ class Study:
             work.add(job.keys[segment.cell], piece)
             progress.cells_done += segment.runs[-1] == self.runs[-1]
 
-        # Unfinished blocks can be taken up only if they are cut as before.
-        name = f"capacity of {job.keys[0]}"
-        job.resize(work.note(name) or job.capacity)
-        work.write_note(name, job.capacity)
         drive(job, wanted.values(), take, progress, work)
-        work.write_note(name, None)
         work.commit(only_if_due=True)
 
     def _trial_rate(self, job: BaseJob) -> float:
         wanted = (Segment(cell, self.runs) for cell in range(len(job.cells)))
-        first = list(itertools.islice(blocks(wanted, job.capacity), job.engine.workers))
+        first = list(itertools.islice(blocks(wanted, job.engine.block_size), job.engine.workers))
         at_once = len(first) if job.engine.device == "cpu" else 1  # an accelerator's take turns
         return job.block(first[0]).trial_rate(_TRIAL_SECONDS) * at_once
 
@@ -189,11 +207,7 @@ def _entry(point: Point, job: BaseJob, row: int) -> dict[str, Any]:
         "key": job.keys[row],
         "experiment": job.experiments[row],
         "arms": job.num_arms,
-        "ran_on": {
-            "engine": job.engine.name,
-            "fallback": job.fallback,
-            "device": job.engine.device,
-        },
+        "ran_on": job.ran_on,
     }
 
 

@@ -1,19 +1,33 @@
 """Scan, fused and rollout read the same tape and make the same choices."""
 
 import platform
+import re
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.sharding import Mesh
-from support import Noisy, Sorting, Totals, WithVariance, assert_engines_agree, rolled_out_pulls
+from support import (
+    Fading,
+    Noisy,
+    Sorting,
+    Totals,
+    WithVariance,
+    assert_engines_agree,
+    assert_same_runs,
+    python,
+    rolled_out_pulls,
+)
 
 import jaxbandit as jb
 from jaxbandit.batching import ENGINE_AXIS
 from jaxbandit.engines import rounding, scan
 from jaxbandit.engines.devices import trace_on_mesh
+from jaxbandit.engines.fused.cpu.kernel import machine_code
+from jaxbandit.engines.fused.cpu.module import Processor, this_processor
 from jaxbandit.engines.fused.unrolled import unrolled
+from jaxbandit.engines.traced import standard_settings
 from jaxbandit.simulation.job import Cell, Job
 from jaxbandit.simulation.settings import make_settings
 
@@ -32,9 +46,36 @@ def test_fused_agrees_with_scan_where_it_gathers_and_scatters(features):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 features")
-def test_fused_agrees_with_scan_without_avx_or_fused_multiply_add(monkeypatch):
+def test_a_processor_without_avx_or_fused_multiply_add_gives_the_same_runs(monkeypatch, on_the_cpu):
+    """Rewards differ only in their last bits here, so any other rounding would change choices."""
+    problem, settings = (jb.UCB(1e-6), jb.Gaussian([0.75] * 20, 1e-6)), {"horizon": 300, "runs": 64}
+    usual = jb.simulate(*problem, **settings)
     monkeypatch.setenv("JAXBANDIT_CPU_FEATURES", "-avx512f,-avx2,-avx,-fma")
-    assert_engines_agree(jb.UCB(), BANDITS[1])
+    assert_same_runs(jb.simulate(*problem, **settings), usual)
+
+
+def test_every_engine_takes_subnormal_numbers_for_0():
+    """An arm left alone fades below 1.2e-38 in 829 rounds, and is then pulled again."""
+    problem = Fading(), jb.Gaussian([0.9, 0.5], std=0)
+    pulls = assert_engines_agree(*problem, horizon=20_000, runs=8).pulls
+    assert pulls.tolist() == [[20_000 - 25, 25]] * 8
+    np.testing.assert_array_equal(rolled_out_pulls(*problem, 8, horizon=20_000), pulls)
+
+
+def test_a_kernel_leaves_its_threads_arithmetic_as_it_was(on_the_cpu):
+    ready = job(jb.UCB())
+    runs = np.arange(ready.engine.block_size, dtype=np.uint32)
+    ready.engine.advance(ready.params(0, runs), ready.first(runs, runs), runs, 0, 1)
+    assert float(np.finfo(np.float32).tiny / np.float32(4)) == 2.0**-128
+
+
+@pytest.mark.parametrize(("arms", "most"), [(10, 8), (20, 16)])
+def test_a_kernel_for_arm_has_few_branches(arms, most, on_the_cpu):
+    """With masked stores, which NEON lacks, it would have one for each lane of each store."""
+    program = unrolled(job(jb.UCB(), bandit=jb.Gaussian(np.linspace(0.9, 0, arms))).traced)
+    code = machine_code(program, Processor("aarch64-apple-darwin", "apple-m1", ""))
+    assert "fmla.4s" in code
+    assert 2 <= len(re.findall(r"^\s+(?:b\.\w+|[ct]bn?z)\s", code, re.MULTILINE)) <= most
 
 
 @pytest.mark.parametrize("bandit", BANDITS, ids=["gaussian", "bernoulli"])
@@ -66,7 +107,7 @@ def job(policy, engine="fused", bandit=BANDITS[0]):
     ],
     ids=lambda bandit: type(bandit).__name__,
 )
-def test_both_engines_read_the_tape_to_the_last_bit(bandit, engine):
+def test_both_engines_read_the_tape_to_the_last_bit(bandit, engine, on_the_cpu):
     class Last(Noisy):
         def select(self, key, state, mask=None):
             return (state.total[0] > 100).astype(np.int32)  # always 0, but keeps the state alive
@@ -85,7 +126,7 @@ def test_both_engines_read_the_tape_to_the_last_bit(bandit, engine):
 
 def test_switching_avx512_off_really_does(monkeypatch, on_the_cpu):
     monkeypatch.setenv("JAXBANDIT_CPU_FEATURES", "-avx512f")
-    code = job(jb.UCB()).engine.kernel.machine_code()
+    code = machine_code(unrolled(job(jb.UCB()).traced), this_processor())
     assert "advance" in code
     assert "zmm" not in code
 
@@ -132,3 +173,46 @@ def test_scan_lowers_for_accelerators(policy, accelerator, on_the_cpu, monkeypat
     mesh = Mesh(np.array(jax.devices("cpu")), (ENGINE_AXIS,))
     traced = trace_on_mesh(scan.advance_block, job(policy, bandit=BANDITS[1]).traced, 128, mesh)
     assert "stablehlo.while" in traced.lower(lowering_platforms=(accelerator,)).as_text()
+
+
+@pytest.mark.slow
+def test_xla_rounds_as_the_kernels_do_without_a_fused_multiply_add_of_its_own():
+    """A CPU without that instruction stands in for a GPU. Exp3 amplifies any other rounding."""
+    printed = python(
+        """
+        import os, platform
+        os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX" if platform.machine() == "x86_64" else ""
+        import jax, numpy as np, jaxbandit as jb
+        from jaxbandit.engines import rounding
+        jax.config.update("jax_platforms", "cpu")
+        rounding.default_platform = lambda: "gpu"
+        problem = jb.Exp3(), jb.Beta([0.3, 0.5, 0.2], 3)
+        fused = jb.simulate(*problem, horizon=2000, runs=64, engine="fused")
+        arms = jax.vmap(lambda run: jb.rollout(*problem, horizon=2000, run=run).arms)(np.arange(64))
+        print(((np.asarray(arms)[..., None] == range(3)).sum(1) == fused.pulls).all())
+        """
+    )
+    assert printed.split() == ["True"]
+
+
+def test_scan_on_a_gpu_uses_float64_only_for_quotients_that_can_tie(on_the_cpu, monkeypatch):
+    monkeypatch.setattr(rounding, "default_platform", lambda: "gpu")
+    policy = type("Fresh", (jb.UCB,), {})()  # which has not been compiled for the CPU
+    mesh = Mesh(np.array(jax.devices("cpu")), (ENGINE_AXIS,))
+    text = trace_on_mesh(scan.advance_block, job(policy).traced, 128, mesh).lower().as_text()
+    assert re.findall(r"stablehlo.(divide|sqrt|multiply) .*<(\w+)xf64>", text) == [
+        ("divide", "4x128")
+    ]
+    assert_engines_agree(policy, BANDITS[1])
+
+
+def test_matrix_products_ask_for_full_precision():
+    class Mixing(jb.IndexPolicy):
+        def index(self, stats):
+            return jnp.eye(4) @ stats.mean
+
+    with standard_settings():
+        assert "Precision.HIGHEST" in str(job(Mixing(), "scan").traced.trace())
+    assert (
+        "HIGHEST" in jax.jit(lambda: jb.rollout(Mixing(), BANDITS[0], horizon=5)).lower().as_text()
+    )

@@ -7,7 +7,8 @@ from engines.cases import CASES, RUNS, arguments
 from jax.extend.core import jaxprs_in_params
 
 from jaxbandit.engines.devices import compiler_options
-from jaxbandit.engines.fused.cpu.kernel import Kernel, processor_features
+from jaxbandit.engines.fused.cpu.kernel import Kernel
+from jaxbandit.engines.fused.cpu.module import this_processor
 from jaxbandit.engines.fused.program import to_program
 from jaxbandit.engines.fused.unroll import PRIMITIVES
 from jaxbandit.engines.jaxprs import low_level_jaxpr
@@ -30,12 +31,10 @@ def by_jax(case):
 def assert_like_jax(case, results, rows=slice(None)):
     for number, (result, expected) in enumerate(zip(results, by_jax(case)[1], strict=True)):
         assert result.shape == expected[rows].shape
-        # XLA takes a result below the smallest normal number for 0, and kernels need not.
         np.testing.assert_allclose(
             np.asarray(result, np.float64),
             expected[rows].astype(np.float64),
             rtol=CASES[case][2],
-            atol=float(np.finfo(np.float32).tiny),
             err_msg=f"result {number}",
         )
 
@@ -51,35 +50,23 @@ def program_for(case, shared):
     return to_program(closed, [False] * len(inputs) * shared)
 
 
-def assert_each_run_computes(case, kernel):
+def each_run_computes(case, kernel):
     inputs, outputs = by_jax(case)
     carry = [np.moveaxis(x, 0, -1).copy() for x in (*inputs, *map(np.zeros_like, outputs))]
     results = kernel([], carry, np.arange(RUNS, dtype=np.uint32), 0, 1)
-    assert_like_jax(case, [np.moveaxis(np.asarray(x), -1, 0) for x in results[len(inputs) :]])
+    return [np.moveaxis(np.asarray(x), -1, 0) for x in results[len(inputs) :]]
 
 
 @each_case
 def test_kernels_compute_what_jax_does_in_each_lane(case, features):
-    assert_each_run_computes(case, Kernel(program_for(case, shared=False), processor_features()))
-
-
-@each_case
-@pytest.mark.gpu
-def test_gpu_kernels_compute_what_jax_does_in_each_thread(case):
-    from jaxbandit.engines.fused.gpu.kernel import launch
-
-    def kernel(params, carry, runs, *span):
-        return jax.jit(functools.partial(launch, program_for(case, shared=False), interpret=False))(
-            params, carry, runs, np.int32(span)
-        )
-
-    assert_each_run_computes(case, kernel)
+    kernel = Kernel(program_for(case, shared=False), this_processor())
+    assert_like_jax(case, each_run_computes(case, kernel))
 
 
 @each_case
 def test_kernels_compute_what_jax_does_on_values_that_runs_share(case):
     inputs, outputs = by_jax(case)
-    kernel, rows = Kernel(program_for(case, shared=True), processor_features()), slice(0, RUNS, 3)
+    kernel, rows = Kernel(program_for(case, shared=True), this_processor()), slice(0, RUNS, 3)
     results = [
         kernel(
             params, [np.zeros((*x.shape[1:], 64), x.dtype) for x in outputs], np.arange(64), 0, 1

@@ -16,8 +16,8 @@ from support import BUILT_IN
 
 import jaxbandit as jb
 from jaxbandit import bandits
+from jaxbandit.version import NUMERICS
 
-NUMERICS = 1
 FILE = Path(__file__).with_name(f"numerics-{NUMERICS}.json")
 
 COINS = jb.Bernoulli([0.3, 0.7, 0.5, 0.2])

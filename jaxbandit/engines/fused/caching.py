@@ -8,11 +8,19 @@ import collections
 import dataclasses
 from typing import NamedTuple
 
-from jaxbandit.engines.fused.elementwise import LIBRARY
 from jaxbandit.engines.fused.program import Poke, Program
-from jaxbandit.engines.fused.scalars import BOOL, Input, Node, in_order, node, read, substitute
+from jaxbandit.engines.fused.scalars import (
+    BOOL,
+    DOUBLE,
+    Input,
+    Node,
+    in_order,
+    node,
+    read,
+    substitute,
+)
 
-_COSTLY = ("div", "sqrt", "fma", *LIBRARY)
+_COSTLY = ("div", "sqrt", "fma")
 _UNCACHED = ("read", "any", "loop")
 
 
@@ -30,7 +38,7 @@ def with_caches(program: Program) -> Program:
     updates, caches, replacements = dict(program.updates), {}, {}
     for (formula, poked_at, size), by_entry in _formulas(program, pokes).items():
         costly = any(step.op in _COSTLY and step.per_round for step in in_order([formula]))
-        if costly and len(by_entry) == size and formula.dtype != BOOL:
+        if costly and len(by_entry) == size and formula.dtype not in (BOOL, DOUBLE):
             cache = Input((size,), formula.dtype, per_run=True, per_round=True)
             caches[cache] = [by_entry[entry] for entry in range(size)]
             updates[cache] = Poke(poked_at, *substitute([formula], poked_values))

@@ -19,9 +19,9 @@ from jaxbandit.engines.fused.scalars import (
     node,
     select,
 )
+from jaxbandit.engines.fused.transcendental import FUNCTIONS, remainder
+from jaxbandit.engines.fused.wide import in_float64
 
-# A back end supplies these from its maths library.
-LIBRARY = ("pow", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh")
 _DIRECT = ("add", "sub", "and", "or", "xor", "max", "min", "floor", "ceil")
 _MAGNITUDE = const(2**31 - 1, INT)
 
@@ -68,7 +68,7 @@ def _compare_in_total_order(op: str, a: Node, b: Node) -> Node:
 
 def _divide(op: str, a: Node, b: Node) -> Node:
     if a.dtype == FLOAT:
-        return apply(op, a, b)
+        return apply(op, a, b) if op == "div" else in_float64(remainder, a, b)
     all_ones = bitcast(const(-1, INT), a.dtype)
     by_zero = traps = apply("eq", b, const(0, a.dtype))
     if a.dtype == INT:
@@ -152,7 +152,8 @@ def _plain(rule: Callable[..., Node], *fixed: Any) -> Callable[..., Node]:
 
 
 RULES: dict[str, Callable[..., Node]] = {
-    **{op: _plain(apply, op) for op in _DIRECT + LIBRARY},
+    **{op: _plain(apply, op) for op in _DIRECT},
+    **{op: _plain(in_float64, function) for op, function in FUNCTIONS.items()},
     **{op: _plain(_compare, op) for op in COMPARISONS},
     **{f"{op}_to": _plain(_compare_in_total_order, op) for op in ("lt", "le")},
     **{op: _plain(_divide, op) for op in ("div", "rem")},
@@ -165,7 +166,7 @@ RULES: dict[str, Callable[..., Node]] = {
     "not": lambda x: apply("xor", x, const(~np.zeros((), x.dtype), x.dtype)),
     "neg": _neg,
     "abs": lambda x: apply("abs", x) if x.dtype == FLOAT else apply("max", x, _neg(x)),
-    "pow": lambda x, y, **_: apply("pow", x, convert(y, FLOAT)),
+    "pow": lambda x, y, **_: in_float64(FUNCTIONS["pow"], x, convert(y, FLOAT)),
     "square": functools.partial(_integer_pow, y=2),
     "integer_pow": _integer_pow,
     "sqrt": _plain(_sqrt),

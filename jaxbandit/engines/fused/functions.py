@@ -1,4 +1,4 @@
-"""Primitives written in terms of simpler ones. LLVM would call the C library once per lane."""
+"""Primitives written in terms of simpler ones, in float32."""
 
 from collections.abc import Callable
 

@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 
 FLOAT, INT, UINT, BOOL = "float32", "int32", "uint32", "bool"
-DTYPES = (FLOAT, INT, UINT, BOOL)
+DTYPES = (FLOAT, INT, UINT, BOOL)  # those that a round may use
+DOUBLE = "float64"  # only inside the functions of `transcendental`
+FLOATS = (FLOAT, DOUBLE)
 
 _FOLDS = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "min": np.minimum, "max": np.maximum,
@@ -110,7 +112,7 @@ def apply(op: str, *args: Node) -> Node:
     dtype = args[0].dtype
     op = _ON_BOOLS.get(op, op) if dtype == BOOL else op
     result = BOOL if op in COMPARISONS else dtype
-    if dtype != FLOAT and op in _FOLDS and all(arg.op == "const" for arg in args):
+    if dtype not in FLOATS and op in _FOLDS and all(arg.op == "const" for arg in args):
         return const(_FOLDS[op](*(np.array([arg.value]) for arg in args))[0], result)
     if op in ("add", "and", "or"):
         for a, b in (args, args[::-1]):
@@ -119,8 +121,8 @@ def apply(op: str, *args: Node) -> Node:
             if dtype in (INT, UINT) and op == "add" and a.value == 0:
                 return b
             # Fusing here, not in the back end, rounds an expression alike wherever it stands.
-            if dtype == FLOAT and a.op == "mul":
-                return node("fma", FLOAT, *a.args, b)
+            if dtype in FLOATS and a.op == "mul":
+                return node("fma", dtype, *a.args, b)
     if dtype == FLOAT and op in ("max", "min"):
         for x, bound in (args, args[::-1]):  # one instruction, if only x can be NaN
             if bound.op == "const" and not np.isnan(bound.value):

@@ -10,7 +10,7 @@ from jax.extend.core import JaxprEqn
 
 from jaxbandit.batching import asks_any_run
 from jaxbandit.engines.engine import Unsupported
-from jaxbandit.engines.fused import elementwise, functions, indexing, keys, shapes
+from jaxbandit.engines.fused import elementwise, functions, indexing, keys, shapes, transcendental
 from jaxbandit.engines.fused.arrays import (
     Array,
     check_array,
@@ -51,7 +51,8 @@ class _Unroller:
             self._count(result.size if isinstance(result, np.ndarray) else 1)
             return [result]
 
-        self._count(getattr(equation.outvars[-1].aval, "size", 1))
+        steps = transcendental.STEPS if name in transcendental.FUNCTIONS else 1
+        self._count(steps * getattr(equation.outvars[-1].aval, "size", 1))
         arrays = [entries(argument) for argument in arguments]
         if name in elementwise.RULES:
             return [each(functools.partial(elementwise.RULES[name], **params), *arrays)]

@@ -1,4 +1,4 @@
-"""The steps from a traced round to the program that either back end compiles."""
+"""The steps from a traced round to the program that a kernel is compiled from."""
 
 import functools
 

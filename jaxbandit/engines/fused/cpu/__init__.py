@@ -1,1 +1,1 @@
-"""The fused engine's CPU back end: a run in each SIMD lane, compiled by LLVM."""
+"""The fused engine on a CPU: a run in each SIMD lane."""

@@ -5,7 +5,8 @@ from typing import Any
 
 import jax
 
-from jaxbandit.engines.fused.cpu.kernel import Kernel, processor_features
+from jaxbandit.engines.fused.cpu.kernel import Kernel
+from jaxbandit.engines.fused.cpu.module import Processor, this_processor
 from jaxbandit.engines.fused.unrolled import unrolled
 from jaxbandit.engines.hardware import usable_cores
 from jaxbandit.engines.round import Carry, Params
@@ -19,10 +20,10 @@ class FusedOnCpu:
     device = "cpu"
     mesh = None
 
-    def __init__(self, traced: TracedRound, runs: int, one_block: bool) -> None:
-        self.kernel, self.workers = _compile(traced, processor_features()), usable_cores()
+    def __init__(self, traced: TracedRound, runs: int, one_block: bool = False) -> None:
+        self.kernel, self.workers = _compile(traced, this_processor()), usable_cores()
         # Blocks of one size, and as many as keep every worker busy to the end.
-        lanes, most = self.kernel.layout.lanes, max(_BLOCK_WORDS // traced.words, 1)
+        lanes, most = self.kernel.lanes, max(_BLOCK_WORDS // traced.words, 1)
         blocks = 1 if one_block else self.workers * -(-runs // (most * self.workers))
         self.block_size = lanes * -(-runs // (blocks * lanes))
 
@@ -35,5 +36,5 @@ class FusedOnCpu:
 
 
 @functools.lru_cache(maxsize=128)
-def _compile(traced: TracedRound, features: str) -> Kernel:
-    return Kernel(unrolled(traced), features)
+def _compile(traced: TracedRound, processor: Processor) -> Kernel:
+    return Kernel(unrolled(traced), processor)

@@ -1,1 +1,1 @@
-"""The fused engine's GPU back end: a run in each thread, compiled by Pallas's Mosaic GPU."""
+"""The fused engine on NVIDIA GPUs: a run in each thread."""

@@ -5,15 +5,15 @@ from typing import Any
 
 import jax
 
+from jaxbandit.engines import hardware
 from jaxbandit.engines.devices import AdvanceBlock, OnDevices
-from jaxbandit.engines.engine import Unsupported
+from jaxbandit.engines.engine import Unsupported, failing_as_card
+from jaxbandit.engines.fused.gpu.kernel import THREADS, Kernel
 from jaxbandit.engines.fused.scalars import BOOL, Node, in_order
 from jaxbandit.engines.fused.unrolled import unrolled
-from jaxbandit.engines.hardware import local_devices
 from jaxbandit.engines.round import Carry, Params
 from jaxbandit.engines.traced import TracedRound
 
-OLDEST_JAX = (0, 11, 2)
 MAX_OPERATIONS = 20_000
 _FEWEST_RUNS = 2**14  # a warp for each of an H100's schedulers, so fewer would leave some idle
 _MOST_RUNS = 2**19
@@ -24,43 +24,26 @@ class FusedOnGpu(OnDevices):
     name = "fused"
     workers = 2  # the host sets up one block while the GPU plays another
 
-    def __init__(self, traced: TracedRound, runs: int, one_block: bool) -> None:
-        if jax.__version_info__ < OLDEST_JAX:
-            raise Unsupported(
-                f"its GPU kernel needs jax {'.'.join(map(str, OLDEST_JAX))} or later, on Python "
-                f"3.12 or later, and this is jax {jax.__version__}"
-            )
-        from jaxbandit.engines.fused.gpu.threads import THREADS
-
-        devices = local_devices()
-        interpret = devices[0].platform == "cpu"
-        most = min(_BLOCK_WORDS // traced.words, _MOST_RUNS)
+    def __init__(self, traced: TracedRound, runs: int, one_block: bool = False) -> None:
+        devices, most = hardware.local_devices(), min(_BLOCK_WORDS // traced.words, _MOST_RUNS)
         if most < THREADS:
             raise Unsupported("its state is too large for a GPU kernel")
-        each, fewest = -(-runs // len(devices)), THREADS if interpret else min(_FEWEST_RUNS, most)
-        each = max(each if one_block else min(each, most), fewest)
-        self.workers = 1 if interpret else self.workers  # the interpreter's memory is global
-        try:
-            super().__init__(kernel_for(traced, interpret), traced, each)
-        except (jax.errors.JaxRuntimeError, NotImplementedError) as error:
-            cause = str(error).partition("\n")[0]
-            raise Unsupported(f"Mosaic could not compile its kernel ({cause})") from error
+        if sum(map(_cost, in_order(unrolled(traced).outputs))) > MAX_OPERATIONS:
+            raise Unsupported(f"its round has more than a GPU kernel's {MAX_OPERATIONS:,} steps")
+        each = -(-runs // len(devices))
+        each = max(each if one_block else min(each, most), min(_FEWEST_RUNS, most))
+        with failing_as_card("compiled"):
+            capability = hardware.nvidia_capability(devices[0])
+            super().__init__(kernel_for(traced, capability), traced, each)
 
 
 @functools.lru_cache(maxsize=128)
-def kernel_for(traced: TracedRound, interpret: bool = False) -> AdvanceBlock:
-    from jaxbandit.engines.fused.gpu.kernel import launch  # which an older jax cannot import
-
-    program = unrolled(traced)
-    if sum(map(_cost, in_order(program.outputs))) > MAX_OPERATIONS:
-        raise Unsupported(f"its round has more than a GPU kernel's {MAX_OPERATIONS:,} steps")
+def kernel_for(traced: TracedRound, capability: int) -> AdvanceBlock:
+    kernel = Kernel(unrolled(traced), capability)
 
     def advance_block(_: TracedRound, params: Params, carry: Carry, *runs_and_span: Any) -> Carry:
         leaves, layout = jax.tree.flatten(carry)
-        after = launch(
-            program, jax.tree.leaves(params), leaves, *runs_and_span, interpret=interpret
-        )
-        return layout.unflatten(after)
+        return layout.unflatten(kernel(jax.tree.leaves(params), leaves, *runs_and_span))
 
     return advance_block
 

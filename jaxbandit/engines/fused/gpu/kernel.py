@@ -1,145 +1,132 @@
-"""A program as a Pallas kernel: each thread loads a run, plays its rounds, and stores it."""
+"""A program as PTX: each thread loads a run, plays its rounds, and stores it."""
 
+import functools
+import math
 from collections.abc import Sequence
-from typing import Any
 
 import jax
-from jax import lax
-from jax.experimental.pallas import mosaic_gpu as plgpu
+import llvmlite.binding as llvm
+import numpy as np
 
-from jaxbandit.engines.fused.gpu.ahead import OWN_ROUND, values_ahead
-from jaxbandit.engines.fused.gpu.storage import Memory, Plan, make_plan
-from jaxbandit.engines.fused.gpu.threads import (
-    THREADS,
-    WARP,
-    Compiled,
-    Interpreted,
-    thread_numbers,
-)
-from jaxbandit.engines.fused.gpu.writer import Writer
-from jaxbandit.engines.fused.program import ROUND, RUN, Poke, Program
-from jaxbandit.engines.fused.scalars import Input, Node, put, read, read_all
+from jaxbandit.engines.fused.gpu.ahead import fetch_values_ahead, reserve_values_ahead
+from jaxbandit.engines.fused.gpu.storage import Plan, make_plan, words
+from jaxbandit.engines.fused.llvm.function import Place, Target
+from jaxbandit.engines.fused.llvm.instructions import FLUSH_SUBNORMALS, TYPES
+from jaxbandit.engines.fused.llvm.rounds import write_rounds
+from jaxbandit.engines.fused.llvm.writer import Writer
+from jaxbandit.engines.fused.program import RUN, Program
+from jaxbandit.engines.fused.scalars import INT, Input
+
+THREADS = 64  # in a thread block
+_TARGET = Target(lanes=1, masked_stores=False, longest_block=math.inf)
+_NEWEST_USED = 80  # later cards run its PTX, and have nothing more that a round needs
+_TRIPLE = "nvptx64-nvidia-cuda"
+_GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+_SPAN = Input((2,), INT)  # t0 and t1
+
+
+class Kernel:
+    """For cards of this compute capability, such as 90 for 9.0. The driver compiles its PTX."""
+
+    def __init__(self, program: Program, capability: int) -> None:
+        plan = make_plan(program)
+        self.inputs = [*program.params, RUN, *program.carry, _SPAN]
+        scratch = Input((max(words(plan.scratch), 1),), INT, per_run=True)
+        self.outputs = [*program.carry, scratch]
+        self.ptx = _compile(self._write_module(program, plan), min(capability, _NEWEST_USED))
+
+    def __call__(
+        self,
+        params: Sequence[jax.Array],
+        carry: Sequence[jax.Array],
+        runs: jax.Array,
+        span: jax.Array,
+    ) -> list[jax.Array]:
+        """The carry after rounds span[0] + 1 to span[1]. The runs must fill whole thread blocks."""
+        arrays = zip([*params, runs, *carry, span], self.inputs, strict=True)
+        inputs = [array.ravel().astype(source.dtype) for array, source in arrays]
+        likes = [jax.ShapeDtypeStruct((x.size * len(runs),), x.dtype) for x in self.outputs]
+        outputs = launch(self.ptx, inputs, likes, len(runs) // THREADS, THREADS)
+        pairs = zip(outputs, carry, strict=False)
+        return [new.reshape(old.shape).astype(old.dtype) for new, old in pairs]
+
+    def _write_module(self, program: Program, plan: Plan) -> str:
+        """Whatever differs by run is [entries, runs], and a thread touches only its own column."""
+        out = Writer(_TARGET)
+        thread, block, blocks = (
+            out.let(f"zext i32 {out.call('i32', f'@llvm.nvvm.read.ptx.sreg.{name}.x')} to i64")
+            for name in ("tid", "ctaid", "nctaid")
+        )
+        runs = out.let(f"mul i64 {blocks}, {THREADS}")
+        run = out.let(f"add i64 {out.let(f'mul i64 {block}, {THREADS}')}, {thread}")
+
+        def argument(name: str, source: Input) -> Place:
+            pointer = f"{_GLOBAL} %{name}"
+            return Place(out.offset(pointer, run), runs) if source.per_run else Place(pointer, 1)
+
+        inputs = {source: argument(f"in{k}", source) for k, source in enumerate(self.inputs)}
+        outputs = {source: argument(f"out{k}", source) for k, source in enumerate(self.outputs)}
+        out.lines += [f"%t{k} = load i32, {out.row(inputs[_SPAN], k)}" for k in range(2)]
+
+        out.places = inputs | outputs
+        for source in plan.registers:
+            registers = out.let(f"alloca [{source.size} x {TYPES[source.dtype]}]")
+            out.places[source] = Place(f"ptr {registers}", 1, indexed=False)
+        # Each thread block has its own part of the scratch, laid out as its shared memory is.
+        earlier_blocks = out.let(f"mul i64 {block}, {words(plan.scratch) * THREADS}")
+        scratch = out.offset(f"{_GLOBAL} %out{len(program.carry)}", earlier_blocks)
+        for start, arrays in ((f"{_SHARED} @shared", plan.shared), (scratch, plan.scratch)):
+            pointer = out.offset(start, thread)
+            for source in arrays:
+                out.places[source] = Place(pointer, THREADS)
+                pointer = out.offset(pointer, source.size * THREADS)
+
+        fetch = functools.partial(fetch_values_ahead, out, reserve_values_ahead(out, program))
+        write_rounds(out, program, inputs, {x: outputs[x] for x in program.carry}, fetch)
+        arguments = [f"{_GLOBAL} noalias readonly %in{k}" for k in range(len(inputs))]
+        arguments += [f"{_GLOBAL} noalias %out{k}" for k in range(len(outputs))]
+        return f"""
+            @shared = internal addrspace(3) global [{words(plan.shared) * THREADS} x i32] undef
+            define ptx_kernel void @advance({", ".join(arguments)})
+                {FLUSH_SUBNORMALS} "nvvm.maxntid"="{THREADS}" {{
+                {out.body()}
+            }}"""
+
+
+def _compile(text: str, capability: int) -> str:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    # NVIDIA's assembler optimises. More of LLVM's own would take seconds, and use more registers.
+    machine = llvm.Target.from_triple(_TRIPLE).create_target_machine(
+        cpu=f"sm_{capability}", features="+ptx70", opt=0, codemodel="default"
+    )
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = _TRIPLE, str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return machine.emit_assembly(module)
 
 
 def launch(
-    program: Program,
-    params: Sequence[jax.Array],
-    carry: Sequence[jax.Array],
-    numbers: jax.Array,
-    span: jax.Array,
-    interpret: bool,
-) -> list[jax.Array]:
-    """The carry after rounds span[0] + 1 to span[1]. Runs are last, and fill whole warpgroups."""
-    plan, sources = make_plan(program), [*program.params, RUN, *program.carry]
-    arrays = zip(sources, [*params, numbers, *carry], strict=True)
-    inputs = [array.ravel().astype(source.dtype) for source, array in arrays]
-    # A cache that fits nowhere else is one more output, which is thrown away.
-    near = plan.registers + plan.shared
-    targets = [*program.carry, *(cache for cache in program.caches if cache not in near)]
+    ptx: str,
+    inputs: Sequence[jax.Array],
+    outputs: Sequence[jax.ShapeDtypeStruct],
+    blocks: int,
+    threads: int,
+) -> Sequence[jax.Array]:
+    """Have XLA call the kernel with a pointer to each input, and then to each output.
 
-    def advance(span: Any, *refs: Any) -> None:
-        threads, refs_left = Interpreted() if interpret else Compiled(), iter(refs)
-
-        def memory(arrays: Sequence[Input], first_column: Any) -> dict[Input, Memory]:
-            return {
-                x: Memory(threads, next(refs_left), x.size, first_column if x.per_run else None)
-                for x in arrays
-            }
-
-        first_run = lax.axis_index("warpgroup") * THREADS
-        before, after = memory(sources, first_run), memory(targets, first_run)
-        _play(program, plan, Writer(threads, before, {}), after, memory(plan.shared, 0), span)
-
-    outputs = plgpu.kernel(
-        advance,
-        out_type=[jax.ShapeDtypeStruct((x.size * len(numbers),), x.dtype) for x in targets],
-        scratch_types=[plgpu.SMEM((x.size * THREADS,), x.dtype) for x in plan.shared],
-        grid=(len(numbers) // THREADS,),
-        grid_names=("warpgroup",),
-        compiler_params=plgpu.CompilerParams(
-            lowering_semantics=plgpu.LoweringSemantics.Lane,
-            unsafe_no_auto_barriers=True,  # no thread reads what another has written
-        ),
-        interpret=plgpu.InterpretGPUParams() if interpret else None,  # ty: ignore
-    )(span, *inputs)
-    pairs = zip(outputs, carry, strict=False)
-    return [new.reshape(old.shape).astype(old.dtype) for new, old in pairs]
-
-
-def _play(
-    program: Program,
-    plan: Plan,
-    start: Writer,
-    after: dict[Input, Memory],
-    shared: dict[Input, Memory],
-    span: Any,
-) -> None:
-    working = {x: place for x, place in (after | shared).items() if x not in plan.registers}
-    for source, place in working.items():
-        if source in program.caches:
-            for entry, value in enumerate(program.caches[source]):
-                place.write(entry, start.value(value))
-        else:
-            place.copy_from(start.memory[source])
-    first = [
-        start.value(value)
-        for source in plan.registers
-        for value in program.caches.get(source) or read_all(source)
-    ]
-
-    fixed = {x: place for x, place in start.memory.items() if not x.per_round}
-    outside = Writer(start.threads, fixed | working, {})
-    for step in program.unchanging:
-        outside.compute(step)
-    last = iter(_rounds(program, plan, outside, first, span[0], span[1]))
-
-    for source in plan.registers:
-        for entry in range(source.size):
-            value = next(last)
-            if source in after:
-                after[source].write(entry, value)
-    for source in plan.shared:
-        if source in after:
-            after[source].copy_from(shared[source])
-
-
-def _rounds(
-    program: Program, plan: Plan, outside: Writer, held: list[jax.Array], t0: Any, t1: Any
-) -> list[jax.Array]:
-    """What the registers hold after rounds t0 + 1 to t1, which are played 32 at a time."""
-    in_registers = [entry for source in plan.registers for entry in read_all(source)]
-    ahead, lanes = values_ahead(program), thread_numbers() & (WARP - 1)
-
-    def batch(number: jax.Array, held: list[jax.Array]) -> list[jax.Array]:
-        done = t0 + number * WARP
-        each = outside.inner([(OWN_ROUND, lanes + (done + 1))])
-        by_lane = {shared: each.value(own) for shared, own in ahead.items()}
-
-        def one(lane: jax.Array, held: list[jax.Array]) -> list[jax.Array]:
-            known = {x: outside.threads.of_lane(values, lane) for x, values in by_lane.items()}
-            known[read(ROUND, 0)] = done + 1 + lane
-            known.update(zip(in_registers, held, strict=True))
-            return _round(program, plan, outside.inner(known.items()))
-
-        return lax.fori_loop(0, lax.min(t1 - done, WARP), one, held)
-
-    return lax.fori_loop(0, lax.div(t1 - t0 - 1, WARP) + 1, batch, held)
-
-
-def _round(program: Program, plan: Plan, out: Writer) -> list[jax.Array]:
-    for output in program.outputs:  # every read comes before any write
-        out.value(output)
-    for target, update in program.updates.items():
-        if target in plan.registers:
-            continue
-        if isinstance(update, Poke):
-            out.memory[target].poke(*map(out.value, update))
-        else:
-            for entry, value in enumerate(update):
-                out.memory[target].write(entry, out.value(value))
-    return [out.value(x) for source in plan.registers for x in _next(program, source)]
-
-
-def _next(program: Program, source: Input) -> list[Node]:
-    update = program.updates.get(source, read_all(source))
-    return put(*update, read_all(source)) if isinstance(update, Poke) else update
+    This call is internal to XLA, which reads its arguments in xla/service/gpu/kernel_call.cc.
+    """
+    sizes = {"grid_x": blocks, "block_x": threads, "shared_mem_bytes": 0}
+    sizes |= dict.fromkeys(["grid_y", "grid_z", "block_y", "block_z"], 1)
+    return jax.ffi.ffi_call("__gpu$xla.gpu.ptx", outputs)(
+        *inputs,
+        name="advance",
+        kernel_type="ptx",
+        kernel_data=ptx,
+        **{name: np.int32(size) for name, size in sizes.items()},
+    )

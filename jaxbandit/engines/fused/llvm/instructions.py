@@ -1,17 +1,18 @@
-"""The LLVM instruction for each scalar operation."""
+"""The LLVM instruction for each scalar operation. Each has one right answer on every target."""
 
-from jaxbandit.engines.fused.elementwise import LIBRARY
-from jaxbandit.engines.fused.scalars import BOOL, FLOAT, INT, UINT
+from jaxbandit.engines.fused.scalars import BOOL, DOUBLE, FLOAT, INT, UINT
 
-TYPES = {FLOAT: "float", INT: "i32", UINT: "i32", BOOL: "i1"}
+TYPES = {FLOAT: "float", DOUBLE: "double", INT: "i32", UINT: "i32", BOOL: "i1"}
+# Numbers below 1.2e-38 count as 0, as they do in XLA's code for CPUs and TPUs.
+FLUSH_SUBNORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
-# By the dtype of the arguments: float32, int32, and uint32 or bool. A name with @ is a function.
+# By the dtype of the arguments: a float, int32, and uint32 or bool. A name with @ is a function.
 _INSTRUCTIONS = {
     "add": ("fadd", "add", "add"),
     "sub": ("fsub", "sub", "sub"),
     "mul": ("fmul", "mul", "mul"),
     "div": ("fdiv", "sdiv", "udiv"),
-    "rem": ("frem", "srem", "urem"),
+    "rem": ("", "srem", "urem"),
     "max": ("@llvm.maximum", "@llvm.smax", "@llvm.umax"),
     "min": ("@llvm.minimum", "@llvm.smin", "@llvm.umin"),
     "eq": ("fcmp oeq", "icmp eq", "icmp eq"),
@@ -30,19 +31,20 @@ _FOR_ANY_DTYPE = {
     "shift_right_arithmetic": "ashr",
     "neg": "fneg",
     "abs": "@llvm.fabs",
-    "fma": "@llvm.fmuladd",
     "round_even": "@llvm.roundeven",
-    **{op: f"@llvm.{op}" for op in ("sqrt", "floor", "ceil", "round", *LIBRARY)},
+    **{op: f"@llvm.{op}" for op in ("fma", "sqrt", "floor", "ceil", "round")},
 }
 CONVERSIONS = {
     (INT, FLOAT): "sitofp",
     (UINT, FLOAT): "uitofp",
     (FLOAT, INT): "fptosi",
     (FLOAT, UINT): "fptoui",
+    (FLOAT, DOUBLE): "fpext",
+    (DOUBLE, FLOAT): "fptrunc",
 }
 
 
 def instruction(op: str, dtype: str) -> str:
     if op in _FOR_ANY_DTYPE:
         return _FOR_ANY_DTYPE[op]
-    return _INSTRUCTIONS[op][{FLOAT: 0, INT: 1}.get(dtype, 2)]
+    return _INSTRUCTIONS[op][{FLOAT: 0, DOUBLE: 0, INT: 1}.get(dtype, 2)]

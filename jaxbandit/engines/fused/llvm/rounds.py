@@ -1,0 +1,56 @@
+"""The part of a kernel that is the same on every target: load some runs, play, and store them."""
+
+import collections
+from collections.abc import Callable
+
+from jaxbandit.engines.fused.llvm.function import Place
+from jaxbandit.engines.fused.llvm.writer import Writer
+from jaxbandit.engines.fused.program import ROUND, Poke, Program
+from jaxbandit.engines.fused.scalars import Input, Node, read
+
+
+def write_rounds(
+    out: Writer,
+    program: Program,
+    inputs: dict[Input, Place],
+    outputs: dict[Input, Place],
+    before_round: Callable[[], None] = lambda: None,
+) -> None:
+    """Rounds %t0 + 1 to %t1, at least one. Meanwhile the arrays lie in `out.places`."""
+    for source, place in inputs.items():
+        if place != out.places[source]:
+            out.copy(out.places[source], place, source.size, source.dtype)
+    _fill_caches(out, program)
+    out.compute(program.unchanging)
+
+    with out.counting("i32", "%t0", "%t1", 1) as done:
+        out.values[read(ROUND, 0)] = out.let(f"add i32 {done}, 1")
+        before_round()
+        _write_round(out, program)
+
+    for source, place in outputs.items():
+        if place != out.places[source]:
+            out.copy(place, out.places[source], source.size, source.dtype)
+
+
+def _fill_caches(out: Writer, program: Program) -> None:
+    caches = program.caches
+    for entry in range(max((cache.size for cache in caches), default=0)):
+        for cache, values in caches.items():
+            if entry < cache.size:
+                out.assign(cache, entry, values[entry])
+    out.values.clear()  # what was read here is stale after a round
+
+
+def _write_round(out: Writer, program: Program) -> None:
+    out.kept = set(program.outputs)
+    out.compute(program.outputs)  # every read comes before any write
+    pokes: dict[tuple[Node, int], dict[Input, Node]] = collections.defaultdict(dict)
+    for array, update in program.updates.items():
+        if isinstance(update, Poke):
+            pokes[update.at, array.size][array] = update.value
+            continue
+        for entry, value in enumerate(update):
+            out.assign(array, entry, value)
+    for (at, _), values in pokes.items():
+        out.poke(values, at)

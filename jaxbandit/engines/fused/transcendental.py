@@ -1,0 +1,142 @@
+"""Powers, trigonometric and hyperbolic functions, from arithmetic alone.
+
+A maths library would give other last bits on each platform, and a GPU kernel has none. These take
+float32 arguments, and are right to about 1e-11 before their one rounding.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxbandit.engines.fused.scalars import FLOAT, INT, apply, const, node
+from jaxbandit.engines.fused.wide import (
+    Wide,
+    constant,
+    equal,
+    floor,
+    nearest,
+    series,
+    sqrt,
+    where,
+    widened,
+)
+
+STEPS = 60  # in a typical one of these functions
+
+_ONE_OVER_PI = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E4107F9  # times 2^203
+# Its parts have 29 bits, so that their products with a float32 are exact.
+_PARTS = [(_ONE_OVER_PI >> 203 - end) % 2**29 / 2**end for end in range(29, 204, 29)]
+_SQRT_HALF_BITS = const(np.float32(0.5**0.5).view(np.int32), INT)
+_ODD_RECIPROCALS = [1 / (2 * k + 1) for k in range(9)]
+
+
+def power(x: Wide, y: Wide) -> Wide:
+    exponent = where(equal(y, 0) | equal(abs(x), 1), 0, y * _log_of_size(x))
+    grown = 1 + _expm1(abs(exponent))
+    size = where(exponent < 0, 1 / grown, grown)
+    whole = equal(floor(y), y)
+    odd = whole & (floor(y * 0.5) < y * 0.5)
+    signed = where(odd & _is_negative(x), -size, size)
+    return where((x < 0) & (x > -math.inf), where(whole, signed, math.nan), signed)
+
+
+def sin(x: Wide) -> Wide:
+    return where(equal(x, 0), x, _sine(x, 0))
+
+
+def cos(x: Wide) -> Wide:
+    return _sine(x, 0.5)
+
+
+def atan2(y: Wide, x: Wide) -> Wide:
+    steep = abs(y) > abs(x)
+    slope = where(steep, abs(x), abs(y)) / where(steep, abs(y), abs(x))
+    slope = where(equal(abs(y), abs(x)), where(equal(x, 0), 0, 1), slope)
+    for _ in range(2):  # each halves the angle
+        slope = slope / (1 + sqrt(slope * slope + 1))
+    angle = 4 * slope * series(_ODD_RECIPROCALS, -(slope * slope))
+    angle = where(steep, math.pi / 2 - angle, angle)
+    return _with_sign_of(y, where(_is_negative(x), math.pi - angle, angle))
+
+
+def sinh(x: Wide) -> Wide:
+    excess = _expm1(abs(x))
+    return _with_sign_of(x, (excess + excess / (excess + 1)) * 0.5)
+
+
+def cosh(x: Wide) -> Wide:
+    grown = 1 + _expm1(abs(x))
+    return (grown + 1 / grown) * 0.5
+
+
+def tanh(x: Wide) -> Wide:
+    excess = _expm1(2 * abs(x))
+    return _with_sign_of(x, excess / (excess + 2))
+
+
+def remainder(x: Wide, y: Wide) -> Wide:
+    """Long division, 26 bits at a time, which is exact."""
+    rest = abs(x)
+    for shift in range(234, -1, -26):
+        divisor = abs(y) * 2.0**shift
+        rest = rest - floor(rest / divisor) * divisor
+    return where(abs(x) < abs(y), x, _with_sign_of(x, rest))
+
+
+def _log_of_size(x: Wide) -> Wide:
+    """log |x|, as e log 2 + log m with m near 1."""
+    bits = node("bitcast", INT, apply("abs", x.narrowed()))
+    e = apply("shift_right_arithmetic", apply("sub", bits, _SQRT_HALF_BITS), const(23, INT))
+    m = widened(node("bitcast", FLOAT, apply("sub", bits, apply("shift_left", e, const(23, INT)))))
+    s = (m - 1) / (m + 1)
+    log = widened(node("convert", FLOAT, e)) * math.log(2) + 2 * s * series(_ODD_RECIPROCALS, s * s)
+    return where(equal(x, 0), -math.inf, where(abs(x) < math.inf, log, abs(x)))
+
+
+def _expm1(x: Wide) -> Wide:
+    """exp(x) - 1 for x from 0 on. It stops growing at 110, which is far beyond float32."""
+    small = where(x > 110, 110, x) * 2.0**-10
+    excess = small * series([1 / math.factorial(k) for k in range(1, 10)], small)
+    for _ in range(10):  # each doubles the argument
+        excess = excess * (excess + 2)
+    return excess
+
+
+def _sine(x: Wide, shift: float) -> Wide:
+    """sin(x + shift pi). Whole multiples of pi are taken out exactly, however large x is."""
+    rest, multiples = constant(shift), constant(0)
+    for part in _PARTS:
+        rest = _less_even(x * part) + rest
+        rest, multiples = rest - nearest(rest), nearest(rest) + multiples
+    angle = math.pi * where(equal(_less_even(multiples), 0), rest, -rest)
+    return angle * series([1 / math.factorial(2 * k + 1) for k in range(9)], -(angle * angle))
+
+
+def _less_even(x: Wide) -> Wide:
+    """x less the nearest even number."""
+    return x - 2 * nearest(x * 0.5)
+
+
+def _is_negative(x: Wide) -> Wide:
+    """True of -0 too."""
+    return Wide(apply("lt", node("bitcast", INT, x.narrowed()), const(0, INT)))
+
+
+def _with_sign_of(x: Wide, size: Wide) -> Wide:
+    return where(_is_negative(x), -size, size)
+
+
+FUNCTIONS: dict[str, Callable[..., Wide]] = {
+    "pow": power,
+    "sin": sin,
+    "cos": cos,
+    "tan": lambda x: sin(x) / cos(x),
+    "asin": lambda x: atan2(x, sqrt(1 - x * x)),
+    "acos": lambda x: atan2(sqrt(1 - x * x), x),
+    "atan": lambda x: atan2(x, constant(1)),
+    "atan2": atan2,
+    "sinh": sinh,
+    "cosh": cosh,
+    "tanh": tanh,
+}

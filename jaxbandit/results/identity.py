@@ -1,0 +1,100 @@
+"""When two experiments are the same, and so share their saved work and may replace each other."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+Experiment = Mapping[str, Any]  # as in Result.experiment
+
+BUILT_IN, LEAP = "built-in", "leap"  # an experiment's code, where it is not a user's own
+
+
+def identity(experiment: Experiment) -> dict[str, Any]:
+    """All that decides each run's record. Version 0.1.0 had numerics 1, and hashed all code."""
+    decisive = {"numerics": 1} | _without(dict(experiment), "text")
+    if not has_own_code(experiment) and experiment["code"] != LEAP:
+        decisive["code"] = BUILT_IN
+    return {key: value for key, value in decisive.items() if key not in ("runs", "traced_by")}
+
+
+def has_own_code(experiment: Experiment) -> bool:
+    return not (experiment["policy"]["built_in"] and experiment["bandit"]["built_in"])
+
+
+def work_key(experiment: Experiment, ran_on: Mapping[str, str]) -> str:
+    """The name of its saved runs. Kernels give the same bits on any device, and XLA does not."""
+    device = ran_on["device"] if ran_on["engine"] == "scan" else None
+    return hashlib.sha256(
+        _text([identity(experiment), ran_on["engine"], device]).encode()
+    ).hexdigest()
+
+
+def lost(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> str:
+    """What of the old experiments the new ones lack. Labels may change, and runs may be added."""
+    unsure = untraceable(old, new)
+    for name in _missing(old, new):
+        if name not in unsure:
+            return _difference(name, old[name], new[name]) if name in new else f"include {name!r}"
+    return ""
+
+
+def untraceable(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> list[str]:
+    """Those that differ only in a hash of a user's code that other versions made.
+
+    The upgrade alone may have changed that hash, so they are computed again and not refused.
+    """
+    tracers = {each.get("traced_by") for each in new.values() if has_own_code(each)}
+    changed = _missing(old, new, ignored="code")
+    return [
+        name
+        for name in _missing(old, new)
+        if name not in changed and has_own_code(old[name])
+        if old[name].get("traced_by") not in tracers
+    ]
+
+
+def why_redone(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """Why a manifest's cell cannot use the saved runs of an earlier one, as a clause."""
+    before, after = old["experiment"], new["experiment"]
+    if untraceable({"": before}, {"": after}):
+        return "another version of jaxbandit or JAX saved it, so your code cannot be compared"
+    if identity(before) != identity(after):
+        return f"its {_first_difference(before, after)} changed"
+    return "it was saved from {engine} on {device}".format(**old["ran_on"])
+
+
+def _difference(name: str, old: Experiment, new: Experiment) -> str:
+    key = _first_difference(old, new)
+    if key == "code" and LEAP in (old["code"], new["code"]):
+        return f"differ in engine for {name!r}, and leap has a tape of its own"
+    return f"differ in {key} for {name!r}"
+
+
+def _first_difference(old: Experiment, new: Experiment) -> str:
+    before, after = identity(old), identity(new)
+    return next((key for key in after if before.get(key) != after[key]), "runs")
+
+
+def _missing(
+    old: Mapping[str, Experiment], new: Mapping[str, Experiment], ignored: str = ""
+) -> list[str]:
+    def text(experiment: Experiment) -> str:
+        return _text(identity(experiment) | {ignored: None})
+
+    runs = {text(each): each["runs"] for each in new.values()}
+    return [name for name, each in old.items() if runs.get(text(each), 0) < each["runs"]]
+
+
+def _without(value: Any, key: str) -> Any:
+    """A description less this key, in it and in each policy or bandit inside it."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [_without(entry, key) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    dropped = key if "built_in" in value else None
+    return {name: _without(entry, key) for name, entry in value.items() if name != dropped}
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)

@@ -1,0 +1,154 @@
+"""What `auto` takes on a machine with a card, and what it does when the card lets it down."""
+
+import types
+
+import jax
+import numpy as np
+import pytest
+from gpu.test_kernel import ON_GPU, TESTS, on_the_host
+from support import Sorting, assert_same_runs
+
+import jaxbandit as jb
+from jaxbandit.engines import choice, hardware
+from jaxbandit.engines.fused.cpu.engine import FusedOnCpu
+from jaxbandit.engines.fused.gpu import engine as gpu
+from jaxbandit.engines.fused.gpu import kernel, self_check
+from jaxbandit.experiment.schema import read_experiment
+from jaxbandit.simulation.job import Cell, Job
+from jaxbandit.simulation.settings import make_settings
+
+PROBLEM, SMALL = (jb.UCB(), jb.Gaussian([0.5, 0.0])), {"horizon": 30, "runs": 8, "checkpoints": []}
+
+
+@pytest.fixture
+def chosen(card):
+    with jax.default_device(jax.devices()[0]):
+        yield
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    monkeypatch.setattr(self_check, "check_against_cpu", lambda *_: None)
+
+
+def engine_for(runs, horizon, name="auto"):
+    return type(Job([Cell(*PROBLEM, make_settings(horizon, runs))], name, runs).engine)
+
+
+@pytest.mark.parametrize("cores", [2, 256])
+def test_make_run_takes_the_card(cores, card, unchecked, monkeypatch):
+    monkeypatch.setattr(hardware, "usable_cores", lambda: cores)
+    grid = read_experiment(TESTS.parent / "experiments/ucb.toml").grid
+    for point in grid.points:
+        job = Job([point.cell], grid.engine, point.cell.settings.runs)
+        assert (type(job.engine), job.fallback) == (gpu.FusedOnGpu, "")
+
+
+def test_a_small_job_runs_on_the_cpu_unless_the_user_asks_for_the_card(card, unchecked):
+    assert engine_for(runs=10, horizon=10**9) is engine_for(runs=1000, horizon=100) is FusedOnCpu
+    assert engine_for(runs=10, horizon=10, name="fused") is gpu.FusedOnGpu
+    with jax.default_device(jax.devices()[0]):
+        assert engine_for(runs=10, horizon=10) is gpu.FusedOnGpu
+
+
+def refuse(*_):
+    raise RuntimeError("no such luck\nand more")
+
+
+def with_ptx_changed(old, new, compile=kernel._compile):
+    def changed(*arguments):
+        ptx = compile(*arguments)
+        assert old in ptx
+        return ptx.replace(old, new)
+
+    return changed
+
+
+def one_bit_off(ptx, inputs, *rest):
+    """In the last thread's sum of rewards."""
+    first, *others = one_bit_off.launch(ptx, inputs, *rest)
+    return [first.at[-1].set(jax.numpy.nextafter(first[-1], np.float32(np.inf))), *others]
+
+
+@pytest.mark.parametrize(
+    ("name", "planted", "reason"),
+    [
+        ("_compile", refuse, r"could not be compiled \(no such luck\)"),
+        ("_compile", with_ptx_changed("ret;", "nonsense;"), "could not be (launched|compiled)"),
+        ("_compile", with_ptx_changed("sqrt.rn.ftz", "abs.ftz"), "did not give the CPU kernel's"),
+        ("launch", one_bit_off, "did not give the CPU kernel's"),
+    ],
+    ids=["no PTX", "bad PTX", "wrong instruction", "one bit"],
+)
+def test_a_kernel_that_fails_is_not_used(name, planted, reason, chosen, fresh_kernels, monkeypatch):
+    one_bit_off.launch = kernel.launch
+    monkeypatch.setattr(kernel, name, planted)
+    monkeypatch.setattr(self_check, "_passed", {})
+    result = jb.simulate(*PROBLEM, **SMALL)
+    assert (result.engine, result.device) == ("fused", "cpu")
+    assert f"This ran on the CPU, not the GPU: {result.fallback}." in str(result)
+    assert_same_runs(result, on_the_host(jb.simulate, *PROBLEM, **SMALL))
+    with pytest.raises(jb.InputError, match=reason):
+        jb.simulate(*PROBLEM, engine="fused", **SMALL)
+
+
+@pytest.mark.skipif(ON_GPU, reason="would crash the card")
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("%nctaid.x", "3", "out of bounds"),
+        ("%tid.x", "0", "writes to an input, or where another does"),
+        ("st.shared", "// st.shared", "reads what nobody wrote"),
+        ("mul.rn.ftz", "mul.ftz", "need not round as the CPU does"),
+    ],
+)
+def test_the_emulator_catches(old, new, fault, card, fresh_kernels, monkeypatch):
+    monkeypatch.setattr(kernel, "_compile", with_ptx_changed(old, new))
+    monkeypatch.setattr(self_check, "_passed", {})
+    with pytest.raises(jb.InputError, match="could not be launched") as raised:
+        jb.simulate(jb.UCB(), jb.Gaussian([0.5, 0, 0]), engine="fused", **SMALL)
+    assert fault in str(raised.value.__cause__)
+
+
+class Scheduled(jb.IndexPolicy):
+    def index(self, stats):
+        flags = jax.numpy.asarray(np.random.default_rng(0).random(3000) < 0.5)
+        return jax.numpy.where(flags[stats.count.astype(np.int32)], stats.mean, 0)
+
+
+@pytest.mark.parametrize(
+    ("policy", "reason"), [(Sorting(), "'sort'"), (Scheduled(), "20,000 steps")]
+)
+def test_what_has_no_gpu_kernel_runs_on_scan(policy, reason, chosen):
+    result = jb.simulate(policy, PROBLEM[1], **SMALL)
+    assert (result.engine, reason in result.fallback) == ("scan", True)
+
+
+@pytest.mark.parametrize(
+    ("platform", "capability", "number"),
+    [("gpu", "7.5", 75), ("gpu", "12.0", 120), ("gpu", "gfx90a", None), ("tpu", "", None)],
+)
+def test_only_nvidias_cards_have_a_kernel(platform, capability, number, monkeypatch):
+    device = types.SimpleNamespace(platform=platform, compute_capability=capability)
+    assert hardware.nvidia_capability(device) == number
+    monkeypatch.setattr(hardware, "default_device", lambda: device)
+    monkeypatch.setattr(choice, "Scan", lambda *_: "scan")
+    monkeypatch.setattr(choice, "_checked_on_gpu", lambda *_: "kernel")
+    taken = choice.choose_engine("auto", None, 10**6, types.SimpleNamespace(horizon=10**6))
+    assert taken == ("kernel" if number else "scan", "")
+
+
+def test_a_card_that_jax_cannot_use_is_mentioned(monkeypatch, tmp_path):
+    def mention(platforms="", driver=tmp_path, plugin=None):
+        monkeypatch.setattr(hardware, "_NVIDIA_DRIVER", driver)
+        monkeypatch.setattr(hardware, "find_spec", lambda name: plugin)
+        monkeypatch.setattr(hardware, "jax", types.SimpleNamespace(config=config(platforms)))
+        hardware.mention_idle_card.__wrapped__()
+
+    def config(platforms):
+        return types.SimpleNamespace(values={"jax_platforms": platforms})
+
+    with pytest.warns(UserWarning, match=r'NVIDIA card.*pip install "\.\[cuda\]"'):
+        mention()
+    for quiet in ({"platforms": "cpu"}, {"driver": tmp_path / "none"}, {"plugin": "there"}):
+        mention(**quiet)  # a warning would be an error
