@@ -6,6 +6,7 @@ is filled by the very same operations when the kernel starts, so it is no part o
 
 import collections
 import dataclasses
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from jaxbandit.engines.fused.program import Poke, Program
@@ -21,7 +22,7 @@ from jaxbandit.engines.fused.scalars import (
 )
 
 _COSTLY = ("div", "sqrt", "fma")
-_UNCACHED = ("read", "any", "loop")
+_UNCACHED = ("read", "any", "loop", "branch")
 
 
 class _Place(NamedTuple):
@@ -38,7 +39,7 @@ def with_caches(program: Program) -> Program:
     updates, caches, replacements = dict(program.updates), {}, {}
     for (formula, poked_at, size), by_entry in _formulas(program, pokes).items():
         costly = any(step.op in _COSTLY and step.per_round for step in in_order([formula]))
-        if costly and len(by_entry) == size and formula.dtype not in (BOOL, DOUBLE):
+        if costly and len(by_entry) == size:
             cache = Input((size,), formula.dtype, per_run=True, per_round=True)
             caches[cache] = [by_entry[entry] for entry in range(size)]
             updates[cache] = Poke(poked_at, *substitute([formula], poked_values))
@@ -75,7 +76,19 @@ def _formulas(
             args = (formulas.get(arg, arg) for arg in current.args)
             formulas[current] = node(current.op, current.dtype, *args)
             continue
-        for arg in current.args:
-            if place := places.get(arg):
-                largest[formulas[arg], place.poked_at, place.size][place.entry] = arg
+        for arg in _storable(current.args, places):
+            place = places[arg]
+            largest[formulas[arg], place.poked_at, place.size][place.entry] = arg
     return largest
+
+
+def _storable(values: Sequence[Node], of_one_entry: Container[Node]) -> Iterator[Node]:
+    """Those that depend on one entry. Memory holds 32-bit words, so others give their arguments."""
+    left, seen = list(values)[::-1], set()
+    while left:
+        if (value := left.pop()) in of_one_entry and value not in seen:
+            seen.add(value)
+            if value.dtype in (BOOL, DOUBLE):
+                left += value.args
+            else:
+                yield value

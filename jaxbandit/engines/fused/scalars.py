@@ -5,6 +5,7 @@ the cases that those leave undefined.
 """
 
 import dataclasses
+import itertools
 import math
 import operator
 import weakref
@@ -142,13 +143,17 @@ def select(condition: Node, if_true: Node, if_false: Node) -> Node:
     return node("select", if_true.dtype, condition, if_true, if_false)
 
 
-def is_branch(current: Node) -> bool:
-    """Whether this is a select whose first case few rounds need."""
-    return current.op == "select" and current.args[0].op == "any"
+def branch(wanted: Node, rare: Sequence[Node], usual: Sequence[Node]) -> list[Node]:
+    """A select of each pair, whose `rare` cases are computed only if the flag is set."""
+    pairs = [pair for pair in zip(usual, rare, strict=True) if pair[0] is not pair[1]]
+    whole = node("branch", BOOL, wanted, *itertools.chain(*pairs))
+    chosen = {pair: node("outcome", pair[0].dtype, whole, detail=k) for k, pair in enumerate(pairs)}
+    return [chosen.get(pair, pair[0]) for pair in zip(usual, rare, strict=True)]
 
 
 def eager_arguments(current: Node) -> tuple[Node, ...]:
-    return current.args[::2] if is_branch(current) else current.args
+    """All but a branch's rare cases."""
+    return (current.args[0], *current.args[1::2]) if current.op == "branch" else current.args
 
 
 def put(index: Node, new: Node, values: Iterable[Node]) -> list[Node]:

@@ -21,7 +21,7 @@ from jaxbandit.engines.fused.arrays import (
     only,
 )
 from jaxbandit.engines.fused.loops import while_loop
-from jaxbandit.engines.fused.scalars import BOOL, INT, Node, const, node
+from jaxbandit.engines.fused.scalars import BOOL, INT, Node, branch, const, node
 from jaxbandit.engines.jaxprs import interpret
 
 
@@ -94,17 +94,20 @@ class _Unroller:
 
     def _cond(self, equation: JaxprEqn, index: Array, *arguments: Array) -> list[Array]:
         branches = equation.params["branches"]
-        outcomes = zip(*(self.call(branch, *arguments) for branch in branches), strict=True)
+        cases = [list(map(entries, self.call(case, *arguments))) for case in branches]
         which = only(index)
         if which.op == "select" and which.args[1:] == (const(1, INT), const(0, INT)):
             which = which.args[0]  # JAX made an index of a flag
+        if which.op == "any":
+            usual, rare = map(keys.all_nodes, cases)
+            return list(keys.arrays_like(cases[0], branch(which, rare, usual)))
 
         def pick(*cases: Node) -> Node:
             if isinstance(cases[0], keys.Key):
                 raise Unsupported("it returns a key from a cond")
             return elementwise.RULES["select_n"](which, *cases)
 
-        return [each(pick, *map(entries, cases)) for cases in outcomes]
+        return [each(pick, *results) for results in zip(*cases, strict=True)]
 
     def _scan(self, equation: JaxprEqn, *arguments: Array) -> list[Array]:
         """A loop of known length. Its inputs are constants, then carries, then sequences."""

@@ -1,7 +1,7 @@
 """Write scalar nodes as LLVM instructions, on vectors for the values that differ by run."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from jaxbandit.engines.fused.llvm.function import Function, Place, Target, untyped
 from jaxbandit.engines.fused.llvm.instructions import CONVERSIONS, instruction
@@ -18,7 +18,6 @@ from jaxbandit.engines.fused.scalars import (
     const,
     eager_arguments,
     in_order,
-    is_branch,
     node,
     read_all,
 )
@@ -82,8 +81,8 @@ class Writer(Function):
             return self._loop(current.detail, args)
         if op == "outcome":
             return f"{self.values[args[0]]}.{current.detail}"
-        if is_branch(current):
-            return self._branch(*args)
+        if op == "branch":
+            return self._branch(args[0], args[1::2], args[2::2], wide)
         operands = [self.operand(arg, wide) for arg in args]
         if op == "select":
             return self.let(f"select {', '.join(operands)}")
@@ -112,17 +111,19 @@ class Writer(Function):
         entry = apply("min", node("bitcast", UINT, index), const(source.size - 1, UINT))
         return self.addresses(self.places[source], self.operand(entry), source.per_run)
 
-    def _branch(self, wanted: Node, if_true: Node, if_false: Node) -> str:
-        """A select whose first case is computed only when some lane asks for it."""
-        wide = wanted.per_run or if_true.per_run or if_false.per_run
-        usual, usual_block = untyped(self.operand(if_false, wide)), self.block
+    def _branch(self, wanted: Node, usual: Sequence[Node], rare: Sequence[Node], wide: bool) -> str:
+        """Returns a name, to which each outcome's adds its number."""
+        name, if_not = self.fresh("%branch"), [untyped(self.operand(x, wide)) for x in usual]
+        before = self.block
         outer = {n: value for n, value in self.values.items() if n in self.kept or not _is_cheap(n)}
         with self.only_if(self.values[wanted]):
             self.values = dict(outer)
-            rare, rare_block = untyped(self.operand(if_true, wide)), self.block
+            if_so, inside = [untyped(self.operand(x, wide)) for x in rare], self.block
         self.values = outer
-        cases = f"[{usual}, %{usual_block}], [{rare}, %{rare_block}]"
-        return self.let(f"phi {self.type(if_true.dtype, wide)} {cases}")
+        for k, value in enumerate(usual):
+            cases = f"[{if_not[k]}, %{before}], [{if_so[k]}, %{inside}]"
+            self.lines.append(f"{name}.{k} = phi {self.type(value.dtype, wide)} {cases}")
+        return name
 
     def _loop(self, loop: Loop, args: tuple[Node, ...]) -> str:
         """Returns a name, to which each variable's adds its number."""
@@ -153,7 +154,7 @@ class Writer(Function):
 def _is_cheap(current: Node) -> bool:
     """Whether it costs less to compute this again after a branch than to keep it."""
     is_row = current.op == "read" and current.args[0].op == "const"
-    is_flag = current.dtype == BOOL and current.op not in ("loop", "variable")
+    is_flag = current.dtype == BOOL and current.op not in ("loop", "variable", "branch")
     return current.per_run and current.per_round and (is_row or is_flag)
 
 
