@@ -1,7 +1,9 @@
 """What policies and bandits share: a subclass is a frozen dataclass and a pytree."""
 
+import copy
 import dataclasses
 import hashlib
+import inspect
 from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeVar, dataclass_transform, get_args, get_origin
 
@@ -19,6 +21,7 @@ Described = TypeVar("Described", bound="Component")
 
 # Annotations are strings in a module that imports `annotations` from `__future__`.
 _REAL = (float, float | None, "float", "float | None")
+_LONGEST_VALUE = 60  # characters of one field, in a label
 WHOLE = (int, int | None, "int", "int | None")
 
 
@@ -33,6 +36,7 @@ class Component:
     """Numbers are leaves. Strings, booleans, functions and `static` fields are not."""
 
     def __init_subclass__(cls) -> None:
+        _declare_new_defaults(cls)
         dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
@@ -66,15 +70,15 @@ class Component:
         """Check again, as `jax.tree.map` skips the constructor, and refuse a batch of values."""
         if is_varied(self):
             raise InputError(f"{self} has a varied setting, so it is for jb.sweep.")
-        copy = dataclasses.replace(self)
+        remade = dataclasses.replace(self)
         if type(self).__post_init__ is not Component.__post_init__:
-            Component.__post_init__(copy)
-        if extra := vars(copy).keys() - {*dir(type(self)), *copy.__dataclass_fields__}:
+            Component.__post_init__(remade)
+        if extra := vars(remade).keys() - {*dir(type(self)), *remade.__dataclass_fields__}:
             raise InputError(
                 f"{type(self).__name__}.{extra.pop()} is not a field, so JAX would drop it. "
                 "Make it a @property."
             )
-        copy.check_one_value_each()
+        remade.check_one_value_each()
 
     def check_one_value_each(self) -> None:
         for field, value in self._fields():
@@ -136,6 +140,30 @@ class Component:
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
+def _declare_new_defaults(cls: type[Component]) -> None:
+    """A dataclass would ignore `sigma = 0.25` in a subclass, as it has no annotation."""
+    annotated = inspect.get_annotations(cls)
+    for field in dataclasses.fields(cls):  # so far, a parent's
+        owner = next(k for k in cls.__mro__ if field.name in vars(k) | inspect.get_annotations(k))
+        is_declared = field.name in inspect.get_annotations(owner) and issubclass(owner, Component)
+        if is_declared or field.name not in vars(owner):
+            continue
+        value, new = vars(owner)[field.name], copy.copy(field)
+        if isinstance(value, property):
+            raise InputError(
+                f"{field.name} is a field of {cls.__name__}'s parent, so it cannot be a property. "
+                f"Give it a value, as in `{field.name} = ...`."
+            )
+        if isinstance(value, dataclasses.Field):
+            new = value
+        elif type(value).__hash__ is None:  # such as a list
+            new.default, new.default_factory = dataclasses.MISSING, lambda value=value: value
+        else:
+            new.default, new.default_factory = value, dataclasses.MISSING
+        setattr(cls, field.name, new)
+        cls.__annotations__ = annotated = annotated | {field.name: field.type}
+
+
 def check_argument(value: Any, kind: type[Component]) -> None:
     name = kind.__name__.lower()
     if isinstance(value, type) and issubclass(value, kind):
@@ -151,6 +179,13 @@ def is_built_in(component: Component) -> bool:
     inner = jax.tree.leaves(values, is_leaf=lambda value: isinstance(value, Component))
     own = all(is_built_in(x) if isinstance(x, Component) else not callable(x) for x in inner)
     return own and type(component).__module__.startswith("jaxbandit.")
+
+
+def has_own_method(component: Component, name: str) -> bool:
+    """Whether a user wrote this method, of the component or of one that it wraps."""
+    inner = [value for _, value in component._fields() if isinstance(value, Component)]
+    is_own = not getattr(component, name, static).__module__.startswith("jaxbandit.")
+    return is_own or any(has_own_method(each, name) for each in inner)
 
 
 def rebuild(description: dict[str, Any], classes: Iterable[type[Described]]) -> Described | None:
@@ -177,6 +212,12 @@ def brief(value: Any) -> str:
         return f"[{', '.join(map(brief, value))}]" if len(value) <= 10 else f"<{len(value)} values>"
     if isinstance(value, float):
         return repr(float(f"{value:.12g}"))
+    text = _name_or_repr(value)
+    is_long = len(text) > _LONGEST_VALUE and not isinstance(value, Component)
+    return f"<{type(value).__name__}>" if is_long else text
+
+
+def _name_or_repr(value: Any) -> str:
     return getattr(value, "__name__", None) or repr(value)
 
 
@@ -190,7 +231,7 @@ def _as_json(value: Any) -> Any:
             return value.tolist()
         digest = hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()
         return {"shape": list(value.shape), "sha256": digest}
-    return value if isinstance(value, int | float | str | None) else brief(value)
+    return value if isinstance(value, int | float | str | None) else _name_or_repr(value)
 
 
 def in_32_bits(tree: Any) -> Any:

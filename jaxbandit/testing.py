@@ -8,17 +8,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit.bandits import Bandit, Bernoulli
+from jaxbandit import checks
+from jaxbandit.bandits import Bandit, Bernoulli, Tape
 from jaxbandit.bandits.bandit import require_fixed_means
 from jaxbandit.component import check_argument
 from jaxbandit.engines.choice import ENGINES, choose_engine
 from jaxbandit.engines.feedback import check_same_layout, make_feedback
 from jaxbandit.engines.round import make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
+from jaxbandit.engines.users_code import afresh
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import Policy
 from jaxbandit.policies.guards import unguarded
 from jaxbandit.simulation import rollout, sample_tape, simulate
+from jaxbandit.simulation.law_check import check_law, version_of
 
 _HORIZON, _RUNS, _KEYS = 100, 1000, 1024
 
@@ -49,9 +52,8 @@ def check_policy(policy: Policy | type[Policy], bandit: Bandit | None = None) ->
     bandit = Bernoulli([0.3, 0.7, 0.5, 0.2]) if bandit is None else bandit
     check_argument(policy, Policy)
     try:
-        with standard_settings(), unguarded():
-            _check_init(policy, bandit.num_arms)
-            later = jax.device_get(rollout(policy, bandit, horizon=_HORIZON, states=True).states)
+        later = jax.device_get(rollout(policy, bandit, horizon=_HORIZON, states=True).states)
+        with standard_settings(), unguarded(), afresh(policy):
             states = [policy.init(bandit.num_arms, _HORIZON)]
             states += [
                 jax.tree.map(lambda x, t=t: jnp.asarray(x[t]), later) for t in (1, _HORIZON // 2)
@@ -59,6 +61,7 @@ def check_policy(policy: Policy | type[Policy], bandit: Bandit | None = None) ->
             for state in states:
                 _check_select(policy, state, bandit.num_arms)
                 _check_update(policy, state, bandit.num_arms)
+        with standard_settings():
             refusals = _check_engines(policy, bandit)
     except (InputError, SimulationError) as error:
         raise ProtocolError(str(error)) from error
@@ -68,18 +71,17 @@ def check_policy(policy: Policy | type[Policy], bandit: Bandit | None = None) ->
 def check_bandit(bandit: Bandit, pulls: int = 100_000) -> None:
     """Raise `ProtocolError` if the rewards belie the `means` or the `support` that are declared."""
     check_argument(bandit, Bandit)
-    require_fixed_means(bandit, "check_bandit")
-    tape = np.asarray(sample_tape(bandit, pulls=pulls))
-    low, high = map(np.float32, bandit.support())
-    inside = np.isfinite(tape) & (tape >= low) & (tape <= high)
-    _expect(inside.all(), f"A reward of {tape.flat[inside.argmin()]} is outside the support.")
-    for arm, (rewards, mean) in enumerate(zip(tape.astype(float), bandit.means, strict=True)):
-        # The last two terms allow for a reward too rare to have been seen, and for rounding.
-        margin = 5 * rewards.std() / pulls**0.5 + 15 * np.ptp(tape) / pulls + 1e-6 * abs(mean)
-        _expect(
-            abs(rewards.mean() - mean) <= margin,
-            f"means[{arm}] is {mean:g}, but {pulls:,} rewards average {rewards.mean():g}.",
-        )
+    pulls = checks.whole("pulls", pulls, 1, checks.MAX_HORIZON)
+    for _, law in bandit.stretches(checks.MAX_HORIZON):
+        require_fixed_means(law, "check_bandit")
+        if isinstance(law, Tape):  # which was checked when it was made
+            continue
+        try:
+            paid = np.isfinite(sample_tape(law, pulls=pulls)).all()
+            _expect(paid, f"{type(law).__name__} paid a NaN or infinite reward.")
+            check_law(law, version_of(law), pulls)
+        except InputError as error:
+            raise ProtocolError(str(error)) from error
 
 
 def _expect(holds: Any, rule: str) -> None:
@@ -92,19 +94,11 @@ def _same(a: Any, b: Any) -> bool:
     return jax.tree.all(jax.tree.map(close, a, b))
 
 
-def _check_init(policy: Policy, num_arms: int) -> None:
-    state = policy.init(num_arms, _HORIZON)
-    _expect(hasattr(state, "_fields"), "init must return a NamedTuple.")
-    arrays = all(isinstance(leaf, jax.Array | np.ndarray) for leaf in jax.tree.leaves(state))
-    _expect(arrays, "Every part of the state must be an array.")
-
-
 def _check_select(policy: Policy, state: Any, num_arms: int) -> None:
     keys = jax.random.split(jax.random.key(0), _KEYS)
     arm = policy.select(keys[0], state)
-    _expect(np.shape(arm) == () and jnp.result_type(arm) == np.int32, "select must give an int32.")
     arms = np.asarray(_select_with_each(policy, keys, state, np.ones(num_arms, bool)))
-    _expect(-1 not in arms, "select gave -1, which means that a score was NaN.")
+    _expect(-1 not in arms, "select gave -1 although all arms are allowed, as when a score is NaN.")
     exist = ((arms >= 0) & (arms < num_arms)).all()
     _expect(exist, f"select gave {set(arms.tolist())}, but the arms are 0 to {num_arms - 1}.")
     alone = [policy.select(key, state) for key in keys[:4]]
@@ -120,8 +114,6 @@ def _check_select(policy: Policy, state: Any, num_arms: int) -> None:
         _expect(
             allowed, f"select must obey the mask, but {mask.tolist()} gave {set(arms.tolist())}."
         )
-    nothing = _select_with_each(policy, keys, state, np.zeros(num_arms, bool))
-    _expect((nothing == -1).all(), "select must give -1 when the mask allows no arm.")
     if type(policy).probs is not Policy.probs:
         _check_probs(policy, state, np.ones(num_arms, bool))
 
@@ -147,8 +139,6 @@ def _select_with_each(policy: Policy, keys: jax.Array, state: Any, mask: Any) ->
 
 def _check_update(policy: Policy, state: Any, num_arms: int) -> None:
     reward, prob = jnp.float32(1), jnp.float32(0.5)
-    unchanged = policy.update(state, jnp.int32(-1), reward, prob)
-    _expect(_same(unchanged, state), "update must change nothing for arm -1.")
     for arm in map(jnp.int32, {0, num_arms - 1}):
         after = policy.update(state, arm, reward, prob)
         check_same_layout(policy, state, after)

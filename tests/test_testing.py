@@ -68,10 +68,8 @@ class NanScore(jb.IndexPolicy):
     ("policy", "message"),
     [
         (IgnoresMask, "obey the mask"),
-        (NeverGivesUp, "-1 when the mask allows no arm"),
         (CountsFromOne, "arms are 0 to 3"),
         (FloatArm, "one integer"),
-        (WrapsAround, "nothing for arm -1"),
         (ChangesDtype, "shapes and dtypes"),
         (HoldsAKey, "key or an empty array"),
         (OneScore, "each of the 4 arms"),
@@ -81,3 +79,24 @@ class NanScore(jb.IndexPolicy):
 def test_a_broken_policy_is_told_what_it_broke(policy, message):
     with pytest.raises(ProtocolError, match=message):
         check_policy(policy)
+
+
+class InADict(jb.Policy):
+    def init(self, num_arms, horizon=None):
+        return {"count": jnp.zeros(num_arms, np.int32), "t": 0}
+
+    def select(self, key, state, mask=None):
+        return jnp.argmin(state["count"] + (0 if mask is None else jnp.where(mask, 0, 10**6)))
+
+    def update(self, state, arm, reward, prob=None):
+        return {"count": state["count"].at[arm].add(1), "t": state["t"] + 1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [WrapsAround, NeverGivesUp, InADict])
+def test_what_the_library_takes_care_of_is_not_demanded(kind):
+    policy = kind()
+    assert check_policy(policy).engines == ("scan", "fused")
+    state = policy.init(3)
+    np.testing.assert_equal(*jax.device_get((policy.update(state, -1, 1.0), state)))
+    assert policy.select(jax.random.key(0), state, np.zeros(3, bool)) == -1

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks, random
-from jaxbandit.component import Component
+from jaxbandit.component import Component, in_32_bits
 from jaxbandit.errors import InputError
 from jaxbandit.random import Run
 
@@ -21,6 +21,7 @@ Numbers = Any  # a sequence or an array; held as a float64 array, or as a tracer
 _SMALLEST_SCALE, _LARGEST_SCALE = 1e-14, 1e14
 # The share of a gap that rounding may take. Regret moves by at most twice as much.
 _GAP_TOLERANCE = 2e-3
+_KNOWN_OF_A_LAW = ("support", "noise", "subgaussian_scale", "divergences")
 
 
 class Bandit(Component):
@@ -37,13 +38,38 @@ class Bandit(Component):
         @property
         def means(self) -> Numbers: ...
 
-    def sample(self, key: jax.Array, arm: jax.Array) -> jax.Array:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.sample is Bandit.sample:
+            return
+        if cls.reward is not Bandit.reward:
+            raise InputError(
+                f"{cls.__name__} defines sample, but its parent does not draw rewards that way. "
+                "Subclass jb.Bandit."
+            )
+        for name in _KNOWN_OF_A_LAW:  # a built-in parent's are of the parent's rewards
+            if getattr(cls, name).__module__.startswith("jaxbandit."):
+                setattr(cls, name, getattr(Bandit, name))
+
+    def sample(self, key: jax.Array, arm: Any) -> jax.Array:
         """One reward of this arm, drawn from an ordinary JAX key."""
+        if type(self).reward is not Bandit.reward:
+            raise InputError(f"The rewards of {self} depend on the run. Use jb.sample_tape.")
+        checks.require(
+            "arm", arm, (arm >= 0) & (arm < self.num_arms), f"from 0 to {self.num_arms - 1}"
+        )
+        return in_32_bits(self).from_bits(random.draw(key), jnp.asarray(arm))
+
+    def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
+        """A built-in law's reward for 64 random bits, which spares it a second hash."""
         raise InputError(f"{type(self).__name__} must define sample(self, key, arm).")
 
     def reward(self, run: Run, arm: jax.Array, position: jax.Array) -> jax.Array:
         """Z[run, arm, position] in float32, or NaN if the tape has no such entry."""
-        reward = self.sample(random.as_key(random.tape_bits(run, arm, position)), arm)
+        bits = random.tape_bits(run, arm, position)
+        if type(self).sample is Bandit.sample:
+            return self.from_bits(bits, arm)
+        reward = self.sample(random.as_key(bits), arm)
         if reward is None or np.shape(reward):
             raise InputError(f"{type(self).__name__}.sample must return one number, not {reward}.")
         return jnp.asarray(reward, np.float32)
@@ -91,7 +117,7 @@ class Bandit(Component):
 
     def _prepare(self) -> None:
         for field, value in self._fields():
-            is_list = isinstance(value, list | tuple | range | np.ndarray | jax.Array)
+            is_list = isinstance(value, list | tuple | range) or _is_array(value)
             if field.name == "means" or (is_list and "static" not in field.metadata):
                 self._set(field.name, checks.real(field.name, value))
         if "means" not in self.__dataclass_fields__ and checks.is_traced(list(vars(self).values())):
@@ -165,6 +191,11 @@ class Bandit(Component):
 
     def _way_out(self) -> str:
         return "Subtract a constant from all the means (and from a tape): the gaps stay the same."
+
+
+def _is_array(value: Any) -> bool:
+    """Of any library, such as a pandas Series."""
+    return hasattr(value, "__array__") and not isinstance(value, np.generic)
 
 
 def of_arm(values: Numbers, arm: jax.Array) -> jax.Array:

@@ -12,8 +12,8 @@ class Bernoulli(Bandit):
 
     means: Numbers
 
-    def reward(self, run: random.Run, arm: jax.Array, position: jax.Array) -> jax.Array:
-        return random.bernoulli(random.tape_bits(run, arm, position), of_arm(self.means, arm))
+    def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
+        return random.bernoulli(bits, of_arm(self.means, arm))
 
     def support(self) -> tuple[float, float]:
         return 0, 1

@@ -21,9 +21,9 @@ class Beta(Bandit):
     def means(self) -> Numbers:
         return self.a / (self.a + self.b)
 
-    def reward(self, run: random.Run, arm: jax.Array, position: jax.Array) -> jax.Array:
+    def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
         a, b = of_arm(self.a, arm)[None], of_arm(self.b, arm)[None]
-        return random.beta(random.tape_bits(run, arm, position), a, b)[0]
+        return random.beta(bits, a, b)[0]
 
     def support(self) -> tuple[float, float]:
         return 0, 1

@@ -13,8 +13,8 @@ class Gaussian(Bandit):
     means: Numbers
     std: Numbers = 1.0
 
-    def reward(self, run: random.Run, arm: jax.Array, position: jax.Array) -> jax.Array:
-        noise = random.normal(random.tape_bits(run, arm, position))
+    def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
+        noise = random.normal(bits)
         return of_arm(self.means, arm) + of_arm(self.std, arm) * noise
 
     def support(self) -> tuple[float, float]:

@@ -17,8 +17,8 @@ class StudentT(Bandit):
     df: Numbers
     scale: Numbers = 1.0
 
-    def reward(self, run: random.Run, arm: jax.Array, position: jax.Array) -> jax.Array:
-        noise = random.student_t(random.tape_bits(run, arm, position), of_arm(self.df, arm))
+    def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
+        noise = random.student_t(bits, of_arm(self.df, arm))
         return of_arm(self.means, arm) + of_arm(self.scale, arm) * noise
 
     def noise(self) -> Numbers:

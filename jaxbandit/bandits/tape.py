@@ -1,11 +1,15 @@
 """Rewards sampled in advance."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.bandits.bandit import Bandit, Numbers, extremes
+from jaxbandit.bandits.evidence import Evidence, require_consistent
+from jaxbandit.component import static
 from jaxbandit.errors import InputError
 from jaxbandit.random import Run
 
@@ -13,11 +17,13 @@ from jaxbandit.random import Run
 class Tape(Bandit):
     """Plays given rewards: [arms, pulls] for every run alike, or [runs, arms, pulls].
 
-    `means` are the arms' true means, which regret is measured against.
+    `means` are the arms' true means, which regret is measured against. By default they are the
+    tape's own averages. A pandas frame with a row for each arm gives the arms its names.
     """
 
     rewards: Numbers
-    means: Numbers
+    means: Numbers = None
+    names: Sequence[str] | None = static(None)
 
     def reward(self, run: Run, arm: jax.Array, position: jax.Array) -> jax.Array:
         rewards = jnp.asarray(self.rewards)
@@ -30,6 +36,33 @@ class Tape(Bandit):
     def noise(self) -> Numbers:
         return np.std(self.rewards, axis=-1).reshape(-1, self.num_arms).mean(axis=0)
 
+    def arm_names(self) -> tuple[str, ...] | None:
+        return None if self.names is None else tuple(self.names)
+
+    def _prepare(self) -> None:
+        rows, means = _labels(self.rewards), _labels(self.means)
+        self._set("rewards", rewards := checks.real("rewards", self.rewards))
+        checks.whole("the number of rewards", np.size(rewards), 1, 2**31 - 1)
+        if self.means is None:
+            if np.ndim(rewards) not in (2, 3) or rewards.shape[-2] > rewards.shape[-1]:
+                raise InputError(
+                    "rewards must have shape [arms, pulls] or [runs, arms, pulls], but it has "
+                    f"shape {list(np.shape(rewards))}. If its columns are the arms, transpose it. "
+                    "If it has more arms than pulls, give means."
+                )
+            self._set("means", rewards.mean(self._within_an_arm))
+        elif rows and means and len(rows) == len(means):
+            if sorted(rows) != sorted(means):
+                raise InputError(f"rewards has the arms {list(rows)}, but means has {list(means)}.")
+            self._set("means", np.asarray(self.means)[list(map(means.index, rows))])
+        names = (rows or means) if self.names is None else self.names
+        self._set("names", None if names is None else tuple(map(str, names)))
+        super()._prepare()
+
+    @property
+    def _within_an_arm(self) -> tuple[int, ...]:
+        return (0, 2) if self.rewards.ndim == 3 else (1,)
+
     def check(self) -> None:
         shape = np.shape(self.rewards)
         if len(shape) not in (2, 3) or shape[-2] != self.num_arms:
@@ -37,7 +70,14 @@ class Tape(Bandit):
                 f"rewards must have shape [arms, pulls] or [runs, arms, pulls] with the "
                 f"{self.num_arms} arms of means, but it has shape {list(shape)}."
             )
-        checks.whole("the number of rewards", self.rewards.size, 1, 2**31 - 1)
+        if self.names is not None and not len(self.names) == len({*self.names}) == self.num_arms:
+            raise InputError(f"names must hold {self.num_arms} different names, one for each arm.")
+        for name in self.names or ():
+            checks.text("An arm's name", name)
+        if not checks.is_traced(self.rewards, self.means):
+            seen = Evidence.of(self.rewards, self._within_an_arm)
+            advice = "Correct their order or values, or leave them out to use the tape's averages."
+            require_consistent("the tape", self.means, seen, advice)
 
     def check_runs(self, first: int, last: int) -> None:
         if self.rewards.ndim == 3 and last >= len(self.rewards):
@@ -51,3 +91,9 @@ class Tape(Bandit):
             f"the tape ran out: it holds {self.rewards.shape[-1]:,} rewards for each arm, and arm "
             f"{arm} needs more. A tape as long as the horizon never runs out."
         )
+
+
+def _labels(table: Numbers) -> tuple[str, ...] | None:
+    """The index of a pandas frame or series, unless it only counts its rows."""
+    labels = tuple(map(str, table.index)) if hasattr(table, "iloc") else ()
+    return None if labels == tuple(map(str, range(len(labels)))) else labels

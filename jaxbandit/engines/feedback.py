@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.component import Component, static
+from jaxbandit.component import Component, has_own_method, static
 from jaxbandit.errors import InputError
 from jaxbandit.policies import Policy
 from jaxbandit.policies.argmax import NO_ARM
@@ -52,11 +52,18 @@ class Feedback(Component):
             waiting = jax.tree.map(lambda ring, new: with_entry(ring, newest, new), waiting, pull)
             pull = jax.tree.map(lambda ring: entry(ring, due), waiting)  # the old would be copied
         if not self.batched:
-            return Knowledge(_update(policy, known.shown, pull), None, waiting)
+            return Knowledge(self._learn(policy, known.shown, pull), None, waiting)
         # Updates are pure, so making a batch's out of sight is the same as making them at its end.
-        ahead, complete = _update(policy, known.ahead, pull), (t - self.delay) % self.batch == 0
+        ahead, complete = self._learn(policy, known.ahead, pull), (t - self.delay) % self.batch == 0
         shown = jax.tree.map(functools.partial(jnp.where, complete), ahead, known.shown)
         return Knowledge(shown, ahead, waiting)
+
+    def _learn(self, policy: Policy, state: Any, pull: Pull) -> Any:
+        """Until a reward is due the pull is blank, which a user's update may not expect."""
+        after = updated(policy, state, pull)
+        if not self.slots or not has_own_method(policy, "update"):
+            return after
+        return jax.tree.map(functools.partial(jnp.where, pull.arm == NO_ARM), state, after)
 
     def arrived(self, t: np.ndarray) -> np.ndarray:
         """How many rewards are known as round `t` is decided."""
@@ -78,7 +85,7 @@ def _feedback(delay: int, batch: int) -> Feedback:
     return Feedback(delay, batch, 1 << delay.bit_length() if delay else 0, batch > 1)
 
 
-def _update(policy: Policy, state: Any, pull: Pull) -> Any:
+def updated(policy: Policy, state: Any, pull: Pull) -> Any:
     after = policy.update(state, *(pull[:2] if pull.prob is None else pull))
     check_same_layout(policy, state, after)
     return after

@@ -19,6 +19,7 @@ from jaxbandit.engines.hardware import host_device
 from jaxbandit.engines.round import Carry, Params, first_carry, make_params, play
 from jaxbandit.engines.rounding import correctly_rounded, exactly_rounded
 from jaxbandit.engines.traced import standard_settings
+from jaxbandit.engines.users_code import afresh, jit_as_it_stands
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import Policy
 from jaxbandit.policies.argmax import NO_ARM
@@ -79,7 +80,7 @@ def watch(
         return _watch(note, params, number, horizon)
 
 
-@functools.partial(jax.jit, static_argnames=("note", "horizon"))
+@jit_as_it_stands(0, 3)
 def _watch(note: Note | None, params: Params, number: jax.Array, horizon: int) -> Any:
     run = random.start_run(params.seed, number)
 
@@ -97,25 +98,36 @@ def _watch(note: Note | None, params: Params, number: jax.Array, horizon: int) -
     return lax.scan(step, (first, first.state.shown if note else None), rounds)[1]
 
 
-def sample_means(bandit: Bandit, *, seed: int = 0, run: Any = 0) -> np.ndarray:
-    """The means that a run plays against, [arms]; or for an array of runs, [runs, arms]."""
+def sample_means(bandit: Bandit, *, seed: ArrayLike = 0, run: Any = 0) -> Any:
+    """The means that a run plays against, [arms]; or for an array of runs, [runs, arms].
+
+    They are in NumPy's float64, unless an argument is traced.
+    """
     check_argument(bandit, Bandit)
     numbers, words = _run_numbers(bandit, run), random.seed_words(seed)
     checks.whole("runs x arms", numbers.size * bandit.num_arms, 1, 2**31 - 1)
     if bandit.fixed_means:
-        return np.tile(bandit.means, (*numbers.shape, 1))
-    flat, draw = numbers.ravel(), functools.partial(_draw, in_32_bits(bandit), words)
-    with standard_settings(), jax.default_device(host_device()):
-        drawn = in_chunks(lambda rows: draw(flat[rows]), len(flat), bandit.num_arms)
-    if drawn is None:
-        raise InputError("A changing bandit has means for each period. Use one of its `periods`.")
-    return drawn.means.astype(np.float64).reshape(*numbers.shape, -1)
+        tile = jnp.tile if checks.is_traced(bandit) else np.tile
+        return tile(bandit.means, (*numbers.shape, 1))
+    flat, draw = numbers.ravel(), functools.partial(_drawn_means, in_32_bits(bandit), words)
+    with standard_settings(), afresh(bandit):
+        if checks.is_traced(bandit, numbers, words):
+            return draw(flat).reshape(*numbers.shape, -1)
+        with jax.default_device(host_device()), jax.ensure_compile_time_eval():
+            means = in_chunks(lambda rows: draw(flat[rows]), len(flat), bandit.num_arms)
+    return means.astype(np.float64).reshape(*numbers.shape, -1)
 
 
 @jax.jit
-def _draw(bandit: Bandit, seed: random.Words, numbers: jax.Array) -> Bandit | None:
-    draw = jax.vmap(lambda number: bandit.for_run(random.start_run(seed, number)))
-    return exactly_rounded(draw, numbers)
+def _drawn_means(bandit: Bandit, seed: random.Words, numbers: jax.Array) -> jax.Array:
+    def of_run(number: jax.Array) -> jax.Array:
+        if (drawn := bandit.for_run(random.start_run(seed, number))) is None:
+            raise InputError(
+                "A changing bandit has means for each period. Use one of its `periods`."
+            )
+        return drawn.means
+
+    return exactly_rounded(jax.vmap(of_run), numbers)
 
 
 def sample_tape(bandit: Bandit, *, pulls: float, seed: ArrayLike = 0, run: Any = 0) -> jax.Array:
@@ -129,7 +141,7 @@ def sample_tape(bandit: Bandit, *, pulls: float, seed: ArrayLike = 0, run: Any =
         return _sample_tape(bandit, words, numbers, pulls)
 
 
-@functools.partial(jax.jit, static_argnames="pulls")
+@jit_as_it_stands(3)
 def _sample_tape(bandit: Bandit, seed: random.Words, numbers: jax.Array, pulls: int) -> jax.Array:
     def one_tape(number: jax.Array) -> jax.Array:
         reward = functools.partial(bandit.reward, random.start_run(seed, number))
@@ -156,6 +168,6 @@ def require_sound(policy: Policy, arms: np.ndarray, runs: Any) -> None:
     if (ended := np.argwhere(arms == NO_ARM)).size:
         row, t = ended[0]
         raise SimulationError(
-            f"{policy} stopped in round {t + 1:,} of run {runs[row]:,}: a score was NaN, or the "
-            "bandit had no reward to give, as when a tape runs out."
+            f"{policy} stopped in round {t + 1:,} of run {runs[row]:,}: it selected no arm, as "
+            "when a score is NaN, or the bandit had no reward to give, as when a tape runs out."
         )

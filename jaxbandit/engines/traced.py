@@ -12,14 +12,13 @@ import numpy as np
 from jax.extend.core import Jaxpr
 
 from jaxbandit import random
-from jaxbandit.component import is_built_in
-from jaxbandit.engines import fingerprint
 from jaxbandit.engines import round as one_round
 from jaxbandit.engines.chunks import in_chunks
 from jaxbandit.engines.hardware import host_device
 from jaxbandit.engines.jaxprs import inputs_read, low_level_jaxpr
 from jaxbandit.engines.round import Carry, Params
 from jaxbandit.engines.rounding import correctly_rounded, exactly_rounded
+from jaxbandit.engines.users_code import as_version, current_version, own_components
 
 _RUN = jax.ShapeDtypeStruct((), np.uint32)
 _T = jax.ShapeDtypeStruct((), np.int32)
@@ -44,10 +43,11 @@ def standard_settings() -> Generator[None]:
 class TracedRound:
     """`first` and `play` on a carry whose state is a list of the leaves that matter."""
 
-    def __init__(self, params: Params, swept: tuple[bool, ...]) -> None:
+    def __init__(self, params: Params, swept: tuple[bool, ...], version: str | None) -> None:
         self.params = params  # shapes and dtypes only
+        self.version = version  # the fingerprint of a user's code
         self.swept = swept  # of each of their leaves, whether it differs by run
-        whole = jax.eval_shape(lambda params: _first_carry(params), params)  # not from a cache
+        whole = jax.eval_shape(self._whole_first, params)
         self._leaves, self._layout = jax.tree.flatten(whole.state)
         self._live = [True] * len(self._leaves)
         self.carry = self._strip(whole)
@@ -84,7 +84,8 @@ class TracedRound:
         return jax.tree.map(lambda x: np.broadcast_to(x[..., None], (*x.shape, len(runs))), carry)
 
     def play(self, params: Params, carry: Carry, run: random.Run, t: jax.Array) -> Carry:
-        return self._strip(one_round.play(params, self._fill(carry), run, t)[0])
+        with as_version(self.version):
+            return self._strip(one_round.play(params, self.filled(carry), run, t)[0])
 
     def trace(self) -> Any:
         """The closed jaxpr from (params, carry, run number, t) to the next carry."""
@@ -94,14 +95,12 @@ class TracedRound:
 
         return low_level_jaxpr(step, self.params, self.carry, _RUN, _T)
 
-    @functools.cached_property
-    def fingerprint(self) -> str:
-        """Changes when the policy's code changes what it computes, wherever that code lives."""
-        first = jax.make_jaxpr(self._stripped_first)(self.params)
-        return fingerprint.combined(*map(fingerprint.of_jaxpr, (first, self.trace())))
+    def _whole_first(self, params: Params, run: Any = 0) -> Carry:
+        with as_version(self.version):
+            return _first_carry(params, run)
 
     def _stripped_first(self, params: Params, run: Any = 0) -> Carry:
-        return self._strip(_first_carry(params, run))
+        return self._strip(self._whole_first(params, run))
 
     def _each_first(self, params: Params, runs: jax.Array) -> Carry:
         each = jax.vmap(self._stripped_first, (self.by_param(-1, None), 0))
@@ -112,7 +111,8 @@ class TracedRound:
         leaves = jax.tree.leaves(carry.state)
         return carry._replace(state=list(itertools.compress(leaves, self._live)))
 
-    def _fill(self, carry: Carry) -> Carry:
+    def filled(self, carry: Carry) -> Carry:
+        """One run's carry, with zeros for the state that was stripped."""
         kept = iter(carry.state)
         pairs = zip(self._leaves, self._live, strict=True)
         leaves = [next(kept) if live else jnp.zeros(leaf.shape, leaf.dtype) for leaf, live in pairs]
@@ -130,18 +130,27 @@ def traced_round(
     leaves, layout = jax.tree.flatten(params)
     likes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in leaves)
     problem = layout, likes, swept or (False,) * len(leaves)
-    if is_built_in(params.policy) and is_built_in(params.bandit):
-        return _traced_round(*problem, code=None)
-    # A user's class may call a helper, or read a global, that has changed since its last trace.
+    if not (own := own_components(params)):
+        return _traced_round(*problem, version=None)
     codes = {} if codes is None else codes
     if problem not in codes:
-        codes[problem] = TracedRound(layout.unflatten(likes), problem[2]).fingerprint
-    return _traced_round(*problem, code=codes[problem])
+        codes[problem] = current_version(functools.partial(_jaxprs, layout.unflatten(likes)), own)
+    return _traced_round(*problem, version=codes[problem])
 
 
 @functools.lru_cache(maxsize=128)
-def _traced_round(layout: Any, leaves: Any, swept: tuple[bool, ...], code: Any) -> TracedRound:
-    return TracedRound(jax.tree.unflatten(layout, leaves), swept)
+def _traced_round(layout: Any, leaves: Any, swept: tuple[bool, ...], version: Any) -> TracedRound:
+    return TracedRound(jax.tree.unflatten(layout, leaves), swept, version)
+
+
+def _jaxprs(params: Params) -> list[Any]:
+    """Of the first carry, and of a round."""
+
+    def step(params: Params, carry: Carry, number: jax.Array, t: jax.Array) -> Carry:
+        return one_round.play(params, carry, random.start_run(params.seed, number), t)[0]
+
+    first, carry = jax.make_jaxpr(_first_carry, return_shape=True)(params, _RUN)
+    return [first, jax.make_jaxpr(step)(params, carry, _RUN, _T)]
 
 
 def _live_state(step: Jaxpr, num_params: int, num_state: int) -> list[bool]:

@@ -11,16 +11,17 @@ import jax
 import numpy as np
 
 from jaxbandit.bandits import Bandit
-from jaxbandit.component import is_built_in
 from jaxbandit.engines import fingerprint
 from jaxbandit.engines.choice import choose_engine
 from jaxbandit.engines.engine import Unsupported
 from jaxbandit.engines.feedback import make_feedback
 from jaxbandit.engines.round import Carry, Params, make_params
 from jaxbandit.engines.traced import standard_settings, traced_round
+from jaxbandit.engines.users_code import own_components
 from jaxbandit.policies import Policy
 from jaxbandit.results.identity import BUILT_IN, has_own_code, work_key
 from jaxbandit.simulation.block import Block, Segment
+from jaxbandit.simulation.law_check import check_laws
 from jaxbandit.simulation.settings import Settings
 from jaxbandit.simulation.stepping import SteppingBlock
 from jaxbandit.version import NUMERICS, VERSION
@@ -34,11 +35,11 @@ class Cell:
         bandit.check_runs(settings.numbers[0], settings.numbers[-1])
         bandit.check_resolution(settings.horizon)
         # An engine plays one stretch at a time, so a change of means costs its kernel nothing.
-        self.ends, periods = zip(*bandit.stretches(settings.horizon), strict=True)
+        self.ends, self.periods = zip(*bandit.stretches(settings.horizon), strict=True)
         shared = settings.seed, settings.horizon, make_feedback(settings.delay, settings.batch)
-        flat = [jax.tree.flatten(make_params(policy, period, *shared)) for period in periods]
+        flat = [jax.tree.flatten(make_params(policy, period, *shared)) for period in self.periods]
         self.leaves, self.layout = [leaves for leaves, _ in flat], flat[0][1]
-        self.gaps = np.array([period.gaps for period in periods if period.fixed_means])
+        self.gaps = np.array([period.gaps for period in self.periods if period.fixed_means])
 
     @property
     def kind(self) -> Any:
@@ -100,6 +101,7 @@ class Job(BaseJob):
         with standard_settings():
             one = cells[0].layout.unflatten(cells[0].leaves[0])
             self.traced = traced_round(one, swept, codes)
+            check_laws([period for cell in cells for period in cell.periods])
             self.engine, self.fallback = choose_engine(engine, self.traced, runs * len(cells), one)
             self.experiments = [describe_experiment(cell, self._code(cell)) for cell in cells]
         self.carry_layout = self.traced.carry_layout
@@ -110,11 +112,10 @@ class Job(BaseJob):
 
     def _code(self, cell: Cell) -> str:
         """A user's own is hashed, with its numbers: a description may give only some of those."""
-        own = [each for each in (cell.policy, cell.bandit) if not is_built_in(each)]
-        if not own:
+        if not (own := own_components(cell.policy, cell.bandit)):
             return BUILT_IN
         numbers = map(fingerprint.of_array, jax.tree.leaves(own))
-        return fingerprint.combined(self.traced.fingerprint, *numbers)
+        return fingerprint.combined(self.traced.version, *numbers)
 
     def make_room(self, runs: int) -> int:
         if runs > self.engine.block_size:

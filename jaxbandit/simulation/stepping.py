@@ -8,7 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxbandit.component import has_own_method
 from jaxbandit.errors import SimulationError
+from jaxbandit.simulation import sum_check
 from jaxbandit.simulation.block import Block, Segment
 
 _CALL_SECONDS = 0.1  # how long an engine runs before progress, saving and Ctrl-C get their turn
@@ -20,6 +22,7 @@ class SteppingBlock(Block):
         self.stride, self.numbers = 1, job.engine.place(self.runs, by_run=True)
         self.carry = job.engine.place(job.first(self.cells, self.runs), by_run=True)
         self._enter(0, [])
+        self.sums_checked = 0  # after this round
 
     def play(self) -> Iterator[int]:
         """A device works through its calls on its own, so the host waits once in a stride."""
@@ -64,6 +67,11 @@ class SteppingBlock(Block):
     def settle(self) -> None:
         super().settle()
         self._raise_fault()
+        is_due = self.t >= min(2 * self.sums_checked, self.job.ends[-1])
+        if is_due and self.t > max(self.sums_checked, sum_check.FIRST_ROUND):
+            self.sums_checked = self.t
+            for row, cause in sum_check.outgrown_sums(self):
+                raise self._error(row, self.t, cause)
 
     def _enter(self, stretch: int, earlier: list[Any]) -> None:
         self.stretch, self.params = stretch, self.job.params(stretch, self.cells)
@@ -71,13 +79,24 @@ class SteppingBlock(Block):
             gaps = jax.tree.map(np.transpose, jax.device_get(self.carry.drawn)).gaps.T
         self.ledger = self.recorder.ledger(gaps, earlier)
 
+    def _error(self, row: int, t: int, cause: str) -> SimulationError:
+        cell = self.job.cells[self.cells[row]]
+        return SimulationError(
+            f"{cell.policy} on {cell.bandit} stopped in round {t:,} of run {self.runs[row]:,}: "
+            f"{cause}"
+        )
+
     def _raise_fault(self) -> None:
         faults = np.asarray(self.carry.fault)
         if not faults.any():
             return
         row = np.flatnonzero(faults == faults[faults > 0].min())[0]
         arm, cell = int(np.asarray(self.carry.arm)[row]), self.job.cells[self.cells[row]]
-        if arm == -1:
+        if arm == -1 and has_own_method(cell.policy, "select"):
+            cause = (
+                "its select returned -1, for no arm, and a simulation needs an arm in each round."
+            )
+        elif arm == -1:
             cause = (
                 "it selected arm -1, which means that a score was NaN. Look for 0/0, inf - inf, "
                 "or the root or logarithm of a negative number in its formula."
@@ -86,7 +105,4 @@ class SteppingBlock(Block):
             cause = f"it selected arm {arm}, but the arms are 0 to {self.job.num_arms - 1}."
         else:
             cause = cell.bandit.explain_bad_reward(arm)
-        raise SimulationError(
-            f"{cell.policy} on {cell.bandit} stopped in round {faults[row]:,} of run "
-            f"{self.runs[row]:,}: {cause}"
-        )
+        raise self._error(row, faults[row], cause)

@@ -10,6 +10,7 @@ from jaxbandit import checks
 from jaxbandit.bandits import Bernoulli
 from jaxbandit.component import check_argument, in_32_bits
 from jaxbandit.engines.traced import standard_settings
+from jaxbandit.engines.users_code import afresh
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import IndexPolicy, Policy
 from jaxbandit.policies.index import keeps_plain_history
@@ -29,11 +30,12 @@ def exact_regret(policy: IndexPolicy, bandit: Bernoulli, horizon: float) -> np.n
     # A state is each arm's number of rewards of 0, and of 1.
     states, chances = np.zeros((1, bandit.num_arms, 2), np.int16), np.ones(1)
     regret = np.empty(horizon)
-    for t in range(1, horizon + 1):
-        pulled = chances[:, None] * _choices(policy, states, t, horizon)
-        regret[t - 1] = pulled.sum(axis=0) @ bandit.gaps
-        if t < horizon:
-            states, chances = _next_states(states, pulled[:, :, None] * outcome_chances, t)
+    with afresh(policy):
+        for t in range(1, horizon + 1):
+            pulled = chances[:, None] * _choices(policy, states, t, horizon)
+            regret[t - 1] = pulled.sum(axis=0) @ bandit.gaps
+            if t < horizon:
+                states, chances = _next_states(states, pulled[:, :, None] * outcome_chances, t)
     return regret.cumsum()
 
 
