@@ -2,8 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
+# On a machine with NVIDIA's driver, JAX is installed for its card.
+DRIVER ?= /dev/nvidiactl
+ifneq ($(wildcard $(DRIVER)),)
+EXTRAS = ,cuda
+endif
 
 .PHONY: run test test-examples test-slow experiments lint bench wheel-check gpu-compile gpu-check
+
+# The tests' processes would each claim most of a card. `make gpu-check` is for that.
+test test-examples test-slow: export JAX_PLATFORMS = cpu
 
 run: $(VENV)/.installed
 	$(BIN)/jaxbandit run experiments/ucb.toml
@@ -49,7 +57,7 @@ wheel-check: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) --editable ".[dev]"
+	$(BIN)/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) --editable ".[dev$(EXTRAS)]"
 	touch $@
 
 # The compiler alone, without the gigabytes of libraries that running needs. The plugin can lag

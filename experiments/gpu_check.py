@@ -72,6 +72,7 @@ def streamed(command: list[str], say: Callable[[str], None], seconds: float) -> 
     paths = [ROOT, ROOT / "tests", *filter(None, [os.environ.get("PYTHONPATH")])]
     env = os.environ | {
         "PYTHONPATH": os.pathsep.join(map(str, paths)),
+        "JAX_PLATFORMS": "",  # the CPU is needed too
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # the tests' processes share the card
     }
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

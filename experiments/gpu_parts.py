@@ -23,6 +23,8 @@ Call = Callable[[], int]  # plays some rounds, and says how many
 
 
 def card() -> None:
+    if tuple(map(int, llvmlite.__version__.split(".")[:2])) < (0, 50):
+        sys.exit(f"jaxbandit needs llvmlite 0.50 or later, and this is {llvmlite.__version__}.")
     device = jax.devices()[0]
     if not (capability := hardware.nvidia_capability(device)):
         sys.exit('JAX finds no NVIDIA GPU. On a machine with one, pip install ".[cuda,dev]".')

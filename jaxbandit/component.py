@@ -240,7 +240,10 @@ def in_32_bits(tree: Any) -> Any:
     def narrow(leaf: Any) -> Any:
         array = leaf if checks.is_traced(leaf) else np.asarray(leaf)
         if jnp.issubdtype(array.dtype, np.floating):
-            return array.astype(np.float32)
+            array = array.astype(np.float32)
+            if isinstance(array, np.ndarray):  # a CPU and a GPU would pass a subnormal on unalike
+                array[abs(array) < np.finfo(np.float32).tiny] *= 0
+            return array
         return array.astype(np.int32) if array.dtype == np.int64 else array
 
     return jax.tree.map(narrow, tree)

@@ -90,6 +90,27 @@ class Fading(Noisy):
         return Totals(pulls.at[arm].add(1), total.at[arm].add(reward))
 
 
+class Flags(NamedTuple):
+    won: jax.Array
+
+
+class WinStay(jb.Policy):
+    """Its state is of bools, which a kernel holds as words."""
+
+    patience: float = 0.5
+
+    def init(self, num_arms, horizon=None):
+        return Flags(jnp.zeros(num_arms, bool))
+
+    def select(self, key, state, mask=None):
+        return jnp.argmax(
+            jnp.where(state.won, self.patience, 0) + jax.random.uniform(key, state.won.shape)
+        )
+
+    def update(self, state, arm, reward, prob=None):
+        return Flags(state.won.at[arm].set(reward > 0.5))
+
+
 class Always(Noisy):
     arm: int = 0
 

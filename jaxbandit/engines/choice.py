@@ -1,7 +1,9 @@
 """Which engine runs a problem, and on which device."""
 
+from typing import Any
+
 from jaxbandit.engines import hardware
-from jaxbandit.engines.engine import CardFailed, Engine, Unsupported
+from jaxbandit.engines.engine import Engine, Unsupported
 from jaxbandit.engines.round import Params
 from jaxbandit.engines.scan import Scan
 from jaxbandit.engines.traced import TracedRound
@@ -20,16 +22,27 @@ def choose_engine(name: str, traced: TracedRound, runs: int, params: Params) -> 
     if name == "scan" or (name == "auto" and device.platform != "cpu" and not on_card):
         return Scan(traced, runs), ""
     try:
-        if on_card and (name == "fused" or is_worth_a_gpu(runs, int(params.horizon))):
+        if not on_card or (name == "auto" and not is_worth_a_gpu(runs, int(params.horizon))):
+            return _on_cpu(traced, runs), ""
+        try:
             return _checked_on_gpu(traced, runs, params), ""
-        return _on_cpu(traced, runs), ""
+        except Unsupported as reason:
+            if name == "fused":
+                raise
+            return _on_cpu(traced, runs), str(reason)  # the same runs, and it needs no card
     except Unsupported as reason:
         if name == "fused":
             raise InputError(
                 f'The fused engine cannot run this problem: {reason}. Use engine "auto" or "scan".'
             ) from reason.__cause__
-        # The CPU kernel gives the same runs, and needs nothing of a card that may be in trouble.
-        return (_on_cpu if isinstance(reason, CardFailed) else Scan)(traced, runs), str(reason)
+        return Scan(traced, runs), str(reason)
+
+
+def with_room_for(engine: Any, traced: TracedRound, runs: int, params: Params) -> Engine:
+    """The same engine, with blocks that hold so many runs. Raises `Unsupported` if it cannot."""
+    if engine.name == "fused" and engine.mesh:
+        return _checked_on_gpu(traced, runs, params, one_block=True)
+    return type(engine)(traced, runs, one_block=True)
 
 
 def is_worth_a_gpu(runs: int, horizon: int) -> bool:
@@ -44,10 +57,12 @@ def _on_cpu(traced: TracedRound, runs: int) -> Engine:
     return FusedOnCpu(traced, runs)
 
 
-def _checked_on_gpu(traced: TracedRound, runs: int, params: Params) -> Engine:
+def _checked_on_gpu(
+    traced: TracedRound, runs: int, params: Params, one_block: bool = False
+) -> Engine:
     from jaxbandit.engines.fused.gpu.engine import FusedOnGpu
     from jaxbandit.engines.fused.gpu.self_check import check_against_cpu
 
-    engine = FusedOnGpu(traced, runs)
+    engine = FusedOnGpu(traced, runs, one_block)
     check_against_cpu(engine, traced, params)
     return engine

@@ -11,10 +11,6 @@ class Unsupported(Exception):
     """An engine cannot run this problem. The message says why, as a clause."""
 
 
-class CardFailed(Unsupported):
-    """The problem has a GPU kernel, but the card or its software did not run that rightly."""
-
-
 @contextlib.contextmanager
 def failing_as_card(action: str) -> Generator[None]:
     """LLVM, XLA and the driver each fail in ways of their own."""
@@ -22,7 +18,7 @@ def failing_as_card(action: str) -> Generator[None]:
         yield
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
-        raise CardFailed(f"its GPU kernel could not be {action} ({cause})") from error
+        raise Unsupported(f"its GPU kernel could not be {action} ({cause})") from error
 
 
 class Engine(Protocol):

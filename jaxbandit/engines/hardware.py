@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -55,7 +56,7 @@ def mention_idle_card() -> None:
     if not any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13)):
         warnings.warn(
             "This machine has an NVIDIA card, but JAX is installed for the CPU only. To use the "
-            'card, run pip install ".[cuda]" in jaxbandit\'s folder. To stay on the CPU without '
-            "this message, set JAX_PLATFORMS=cpu.",
+            f'card, run {sys.executable} -m pip install ".[cuda]" in jaxbandit\'s folder. To stay '
+            "on the CPU without this message, set JAX_PLATFORMS=cpu.",
             stacklevel=2,
         )

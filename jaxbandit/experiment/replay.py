@@ -15,7 +15,7 @@ from jaxbandit.experiment.schema import read_experiment
 from jaxbandit.results import Result, load, style
 from jaxbandit.results.folder import replacing
 from jaxbandit.results.identity import has_own_code
-from jaxbandit.results.stored_runs import StoredRun, find_run
+from jaxbandit.results.stored_runs import StoredRun, find_runs
 from jaxbandit.results.sweep_table import places, texts_of
 from jaxbandit.simulation import plot_run, simulate
 from jaxbandit.simulation.grid import Grid, Point
@@ -47,9 +47,9 @@ def replay(
         page.set_size_inches(width, height * len(points))
         for row, point in enumerate(points, 1):
             wanted, engine = describe_experiment(point.cell, code=""), plan.grid.engine
-            stored = find_run(results, wanted, run) if folder else None
-            if engine == "auto" and stored and stored.engine != "fused":  # which auto tries anyway
-                engine = stored.engine
+            stored = list(find_runs(results, wanted, run)) if folder else []
+            if engine == "auto" and stored and stored[0].engine != "fused":
+                engine = stored[0].engine
             with users_code("Replaying"):
                 ax = page.add_subplot(len(points), 1, row)
                 result, notes = _play(point.cell, run, engine, ax)
@@ -74,9 +74,8 @@ def _play(cell: Any, run: int, engine: str, ax: Any) -> tuple[Result, list[str]]
     else:
         plot_run(*problem, run=run, ax=ax, **settings)
         arms = rollout(*problem, run=run, **settings).arms
-        if (drawn := np.bincount(arms, minlength=cell.bandit.num_arms).tolist()) != result.pulls[
-            0
-        ].tolist():
+        drawn = np.bincount(arms, minlength=cell.bandit.num_arms).tolist()
+        if drawn != result.pulls[0].tolist():
             notes.append(
                 f"The figure has pulls {drawn}, as `rollout` rounded a near tie otherwise."
             )
@@ -84,11 +83,13 @@ def _play(cell: Any, run: int, engine: str, ax: Any) -> tuple[Result, list[str]]
     return result, notes
 
 
-def _why_not_stored(result: Result, stored: StoredRun | None) -> str:
-    if stored is None:
+def _why_not_stored(result: Result, alike: list[StoredRun]) -> str:
+    """Two classes of one name can be alike in all but their code."""
+    if not alike:
         return "it holds no run of this number, policy, bandit and settings"
-    if math.isclose(result.final_regret[0], stored.regret, rel_tol=1e-12):
+    if any(math.isclose(result.final_regret[0], each.regret, rel_tol=1e-12) for each in alike):
         return ""
+    stored = max(alike, key=lambda each: each.experiment["code"] == result.experiment["code"])
     if stored.engine != result.engine:
         cause = f"it ran on {stored.engine}"
     elif has_own_code(stored.experiment) and stored.experiment["code"] != result.experiment["code"]:

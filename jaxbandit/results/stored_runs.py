@@ -1,6 +1,7 @@
 """Looking up a single run in results."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ class StoredRun(NamedTuple):
     regret: float
 
 
-def find_run(results: Any, wanted: Experiment, run: int) -> StoredRun | None:
-    """That run of a cell with the same policy, bandit and settings, whatever their code."""
+def find_runs(results: Any, wanted: Experiment, run: int) -> Iterator[StoredRun]:
+    """That run of each cell with the same policy, bandit and settings, whatever their code."""
     if isinstance(results, Comparison):
         experiments = [result.experiment for result in results.values()]
     else:
@@ -30,8 +31,7 @@ def find_run(results: Any, wanted: Experiment, run: int) -> StoredRun | None:
         if all(theirs[key] == ours[key] for key in _DECIDE_A_RUN) and 0 <= row < experiment["runs"]:
             cell = _cell(results, number)
             engine, device = (np.asarray(text).item() for text in (cell.engine, cell.device))
-            return StoredRun(experiment, engine, device, float(cell.final_regret[row]))
-    return None
+            yield StoredRun(experiment, engine, device, float(cell.final_regret[row]))
 
 
 def _cell(results: Any, number: int) -> Any:

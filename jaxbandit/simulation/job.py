@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.engines import fingerprint
-from jaxbandit.engines.choice import choose_engine
+from jaxbandit.engines.choice import choose_engine, with_room_for
 from jaxbandit.engines.engine import Unsupported
 from jaxbandit.engines.feedback import make_feedback
 from jaxbandit.engines.round import Carry, Params, make_params
@@ -40,6 +40,11 @@ class Cell:
         flat = [jax.tree.flatten(make_params(policy, period, *shared)) for period in self.periods]
         self.leaves, self.layout = [leaves for leaves, _ in flat], flat[0][1]
         self.gaps = np.array([period.gaps for period in self.periods if period.fixed_means])
+
+    @property
+    def params(self) -> Params:
+        """Of the first stretch."""
+        return self.layout.unflatten(self.leaves[0])
 
     @property
     def kind(self) -> Any:
@@ -99,7 +104,7 @@ class Job(BaseJob):
             np.stack([cell.gaps for cell in cells], axis=-1) if len(cells[0].gaps) else None
         )
         with standard_settings():
-            one = cells[0].layout.unflatten(cells[0].leaves[0])
+            one = cells[0].params
             self.traced = traced_round(one, swept, codes)
             check_laws([period for cell in cells for period in cell.periods])
             self.engine, self.fallback = choose_engine(engine, self.traced, runs * len(cells), one)
@@ -120,7 +125,7 @@ class Job(BaseJob):
     def make_room(self, runs: int) -> int:
         if runs > self.engine.block_size:
             with standard_settings(), contextlib.suppress(Unsupported):
-                self.engine = type(self.engine)(self.traced, runs, one_block=True)
+                self.engine = with_room_for(self.engine, self.traced, runs, self.cells[0].params)
         return self.engine.block_size
 
     def params(self, stretch: int, cells: np.ndarray) -> Params:

@@ -80,15 +80,19 @@ def rewards_of(bandit: Bandit, arms: np.ndarray, positions: np.ndarray, run: int
 
 def _closer_look(law: Bandit, arm: int, mean: float) -> Evidence:
     """Draws until the doubt is gone, or a reward with a chance of 1e-6 is sure to have shown."""
-    rewards = np.empty(0, np.float32)
-    while True:
-        positions = np.arange(len(rewards), max(4 * len(rewards), CHUNK))
-        more = rewards_of(law, np.full(len(positions), arm), positions)
-        rewards = np.concatenate([rewards, more])
-        with np.errstate(invalid="ignore"):
-            seen = Evidence.of(rewards)
-        if len(rewards) >= _MOST_REWARDS or not seen.doubt(np.asarray(mean)) > _DOUBT:
-            return seen
+    sums, least, most = np.zeros(2), np.inf, -np.inf
+    for count in range(CHUNK, _MOST_REWARDS + 1, CHUNK):
+        rewards = rewards_of(law, np.full(CHUNK, arm), np.arange(count - CHUNK, count))
+        misses = rewards[np.isfinite(rewards)].astype(np.float64) - mean
+        sums += misses.sum(), np.square(misses).sum()
+        least, most = min(least, np.nanmin(rewards)), max(most, np.nanmax(rewards))
+        miss, square = sums / count
+        seen = Evidence(
+            *np.array([count, mean + miss, max(square - miss**2, 0) ** 0.5, least, most])
+        )
+        if seen.doubt(np.asarray(mean)) <= _DOUBT:
+            break
+    return seen
 
 
 def _require_in_support(law: Bandit, rewards: np.ndarray) -> None:

@@ -89,7 +89,8 @@ def test_rollout_agrees_with_scan(bandit):
 @pytest.mark.parametrize("policy", [jb.Exp3(), jb.TsallisINF()], ids=repr)
 def test_policies_that_amplify_rounding_agree_in_every_run(policy):
     bandit, settings = jb.Beta(np.linspace(1, 0.1, 7), 3), {"horizon": 1000, "runs": 32}
-    pulls = assert_engines_agree(policy, bandit, **settings).pulls
+    with jax.default_device("cpu"):  # a GPU's scan rounds otherwise, but its rollout must not
+        pulls = assert_engines_agree(policy, bandit, **settings).pulls
     np.testing.assert_array_equal(rolled_out_pulls(policy, bandit, **settings), pulls)
 
 

@@ -161,3 +161,10 @@ def test_replay_says_if_its_figure_is_of_another_run(run, cli):
     change("mine.py", "stats.mean + 1 / stats.count", f"{chaos}\nimport jax")
     printed = cli("replay", "comparison.toml", "--run", 0)[1].splitlines()
     assert ["The figure has pulls" in line for line in printed] == [False, False, True, False]
+
+
+def test_replay_tells_apart_two_classes_of_one_name(run, cli):
+    Path("other.py").write_text(Path("mine.py").read_text().replace("1 /", "9 /"))
+    change("comparison.toml", 'kind = "ucb"', 'kind = "other.py:Mine"\nlabel = "other"')
+    run("comparison", out="new")
+    assert cli("replay", "comparison.toml", "--run", 3, "--out", "new")[1].count("\n") == 3

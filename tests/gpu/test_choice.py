@@ -1,5 +1,6 @@
 """What `auto` takes on a machine with a card, and what it does when the card lets it down."""
 
+import subprocess
 import types
 
 import jax
@@ -117,11 +118,22 @@ class Scheduled(jb.IndexPolicy):
 
 
 @pytest.mark.parametrize(
-    ("policy", "reason"), [(Sorting(), "'sort'"), (Scheduled(), "20,000 steps")]
+    ("policy", "engine", "reason"),
+    [(Sorting(), "scan", "'sort'"), (Scheduled(), "fused", "20,000 steps")],
 )
-def test_what_has_no_gpu_kernel_runs_on_scan(policy, reason, chosen):
-    result = jb.simulate(policy, PROBLEM[1], **SMALL)
-    assert (result.engine, reason in result.fallback) == ("scan", True)
+def test_what_has_no_gpu_kernel_takes_the_engine_that_a_small_job_would(
+    policy, engine, reason, card
+):
+    assert jb.simulate(policy, PROBLEM[1], **SMALL).engine == engine
+    with jax.default_device(jax.devices()[0]):
+        result = jb.simulate(policy, PROBLEM[1], **SMALL)
+    assert (result.engine, reason in result.fallback) == (engine, True)
+
+
+def test_make_installs_jax_for_the_card_where_there_is_a_driver(tmp_path):
+    for driver, extras in (tmp_path, ".[dev,cuda]"), (tmp_path / "none", ".[dev]"):
+        command = ["make", "--dry-run", "run", f"VENV={tmp_path}/venv", f"DRIVER={driver}"]
+        assert extras in subprocess.check_output(command, cwd=TESTS.parent, text=True)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from engines.cases import CASES
 from engines.test_primitives import each_run_computes, program_for
 from golden.test_golden import COINS, LAWS
-from support import BUILT_IN, Fading, Noisy, assert_same_runs, python
+from support import BUILT_IN, Fading, Noisy, WinStay, assert_same_runs, python
 
 import jaxbandit as jb
 from jaxbandit.engines import hardware
@@ -79,8 +79,8 @@ def test_every_primitive(case, capability):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "policy",
-    [*BUILT_IN.values(), jb.GradientBandit("adam"), Noisy()],
-    ids=[*BUILT_IN, "adam", "own"],
+    [*BUILT_IN.values(), jb.GradientBandit("adam"), Noisy(), WinStay()],
+    ids=[*BUILT_IN, "adam", "own", "bools"],
 )
 def test_every_policy(policy):
     assert_same_bits(policy, COINS)
@@ -105,6 +105,15 @@ def test_late_feedback():
 @pytest.mark.slow
 def test_subnormal_numbers_count_as_0():
     assert_same_results(Fading(rate=0.01), jb.Bernoulli([0.9, 0.5]))
+
+
+@pytest.mark.slow
+def test_a_subnormal_reward_is_0_before_any_arithmetic():
+    class Negating(Noisy):
+        def update(self, state, arm, reward, prob=None):
+            return state._replace(total=state.total.at[arm].set(-reward))
+
+    assert_same_bits(Negating(), jb.Empirical([[1e-40, 1], [0.5, -1e-40]]))
 
 
 @pytest.mark.slow
@@ -178,7 +187,7 @@ def test_saved_work_moves_between_the_cpu_and_the_gpu(begun_on_gpu, tmp_path, mo
 
     def sweep(on_gpu, runs=40, out=tmp_path):
         settings = {"horizon": 60, "runs": runs, "checkpoints": [9, 40], "engine": "fused"}
-        grid = jb.UCB(jb.vary([0.5, 1])), jb.Changing(LAWS["changing"].periods, after=[30])
+        grid = WinStay(jb.vary([0.5, 1])), jb.Changing(LAWS["changing"].periods, after=[30])
         call = jb.sweep if on_gpu else lambda *x, **y: on_the_host(jb.sweep, *x, **y)
         return call(*grid, out=out, **settings)
 

@@ -62,4 +62,5 @@ class Kernel:
         scratch = np.empty(self._scratch_bytes + _CACHE_LINE, np.uint8)
         aligned = -(-scratch.ctypes.data // _CACHE_LINE) * _CACHE_LINE
         self._advance(pointers, aligned, len(runs), t0, t1)
-        return [new.reshape(old.shape) for new, old in zip(columns, carry, strict=True)]
+        pairs = zip(columns, carry, strict=True)
+        return [new.reshape(old.shape).astype(old.dtype, copy=False) for new, old in pairs]

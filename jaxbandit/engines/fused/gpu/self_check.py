@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandit.engines.engine import CardFailed, Engine, failing_as_card
+from jaxbandit.engines.engine import Engine, Unsupported, failing_as_card
 from jaxbandit.engines.fused.cpu.engine import FusedOnCpu
 from jaxbandit.engines.fused.gpu.kernel import THREADS
 from jaxbandit.engines.round import Carry, Params
@@ -17,7 +17,7 @@ _passed: weakref.WeakKeyDictionary[TracedRound, set[Any]] = weakref.WeakKeyDicti
 
 
 def check_against_cpu(engine: Engine, traced: TracedRound, params: Params) -> None:
-    """Raises `CardFailed` unless every bit agrees. Once for each kernel and size of block."""
+    """Raises `Unsupported` unless every bit agrees. Once for each kernel and size of block."""
     launch = engine.mesh, engine.block_size
     if launch in _passed.setdefault(traced, set()):
         return
@@ -25,9 +25,9 @@ def check_against_cpu(engine: Engine, traced: TracedRound, params: Params) -> No
     first = traced.first(_for_each_run(traced, params, _RUNS), numbers)
     expected = _play(FusedOnCpu(traced, _RUNS, one_block=True), traced, params, first)
     with failing_as_card("launched"):
-        found = _play(engine, traced, params, first)
-    if not _agree(found, expected):
-        raise CardFailed(
+        agree = _agree(_play(engine, traced, params, first), expected)
+    if not agree:
+        raise Unsupported(
             f"its GPU kernel did not give the CPU kernel's bits on this {engine.device} with jax "
             f"{jax.__version__}"
         )
