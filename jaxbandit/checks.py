@@ -26,6 +26,10 @@ MAX_RESULT_BYTES = 16 * 10**9
 _SMALLEST, _LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
+class PointedThousands(float):
+    """A number that a file gives as 10.000, which in many countries means ten thousand."""
+
+
 def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(values))
 
@@ -40,18 +44,28 @@ def require(name: str, values: Any, holds: Any, rule: str) -> None:
 
 
 def real(name: str, value: Any) -> Any:
-    """A float, or a read-only float64 array, whose entries are finite in float32 too."""
+    """A float, or a read-only float64 array, whose entries are finite in float32 too.
+
+    In `rewards`, and nowhere else, True and False stand for 1 and 0, as in a record of clicks.
+    """
+    are_rewards = name.partition("[")[0] == "rewards"
     if is_traced(value):
-        return jnp.asarray(value)
+        traced = jnp.asarray(value)
+        return traced.astype(np.float32) if are_rewards and traced.dtype == bool else traced
     try:
         array = np.array(value)
     except ValueError:
         raise InputError(f"{name} must have rows of equal length.") from None
-    if array.dtype == object and all(type(n) in (int, float) for n in array.flat):
+    plain = (int, float, bool) if are_rewards else (int, float)
+    if array.dtype == object and all(type(n) in plain for n in array.flat):
         array = np.array(array.clip(-1e300, 1e300), np.float64)  # integers beyond 64 bits
     numeric = any(jnp.issubdtype(array.dtype, kind) for kind in (np.integer, np.floating))
-    if not numeric or any(isinstance(leaf, bool) for leaf in jax.tree.leaves(value)):
-        raise InputError(f"{name} must be numeric, but it is {reprlib.repr(value)}.")
+    if are_rewards:
+        numeric = numeric or array.dtype == bool
+    elif any(isinstance(leaf, bool | np.bool_) for leaf in jax.tree.leaves(value)):
+        numeric = False
+    if not numeric:
+        raise InputError(f"{name} must be numeric, but it is {_shown(value)}.")
     array = array.astype(np.float64, copy=False)
     require(name, array, np.isfinite(array), "finite")
     fits = (array >= -_LARGEST) & (array <= _LARGEST)
@@ -78,12 +92,17 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     """An int from `low` to `high`. A whole float such as 1e6 is taken; True and 2.5 are not."""
     if is_traced(value):
         raise InputError(f"{name} sets a shape, so it cannot be traced. Pass a Python number.")
+    if isinstance(value, PointedThousands):
+        raise InputError(
+            f"{name} is written {value:.3f}, which may mean {value:.0f} or {1000 * value:.0f}. "
+            "Write it without the point."
+        )
     is_scalar = getattr(value, "shape", None) == () and jnp.issubdtype(value.dtype, np.number)
     number = value.item() if is_scalar else value
     if isinstance(number, float) and number.is_integer():
         number = int(number)
     if type(number) is not int:
-        raise InputError(f"{name} must be a whole number, but it is {reprlib.repr(value)}.")
+        raise InputError(f"{name} must be a whole number, but it is {_shown(value)}.")
     if not low <= number <= high:
         raise InputError(f"{name} must be from {low:,} to {high:,}, but it is {value:,}.")
     return number
@@ -126,3 +145,8 @@ def path(name: str, value: Any) -> Path:
     if not isinstance(value, str | os.PathLike) or "\0" in os.fspath(value):
         raise InputError(f"{name} must be a path, but it is {reprlib.repr(value)}.")
     return Path(os.path.expanduser(value))  # noqa: PTH111 (pathlib's raises for a name like ~old)
+
+
+def _shown(value: Any) -> str:
+    """What was given in place of a number."""
+    return f"the text {reprlib.repr(value)}" if isinstance(value, str) else reprlib.repr(value)

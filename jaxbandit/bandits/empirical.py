@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxbandit import checks, random
 from jaxbandit.bandits.bandit import Bandit, Numbers, extremes
-from jaxbandit.bandits.observations import read_observations
+from jaxbandit.bandits.observations import Layout, read_observations
 from jaxbandit.component import static
 from jaxbandit.errors import InputError
 from jaxbandit.varying import is_varied
@@ -36,14 +36,19 @@ class Empirical(Bandit):
         *,
         arm_column: str = "arm",
         reward_column: str = "reward",
-        delimiter: str = ",",
-        decimal: str = ".",
+        delimiter: str | None = None,
+        decimal: str | None = None,
         encoding: str = "utf-8-sig",
+        min_count: int | None = None,
         model: Any = "stack",
     ) -> Self:
-        """Read a table with a row for each observation. Arms are in order of appearance."""
-        rewards = read_observations(file, arm_column, reward_column, delimiter, decimal, encoding)
-        return cls(rewards, model=model)
+        """Read a table with a row for each observation. Arms are in order of appearance.
+
+        Rows that look like totals or summaries are refused. `min_count` drops the arms with fewer
+        rows than that, and `min_count=1` keeps every arm as it is written.
+        """
+        layout = Layout(arm_column, reward_column, delimiter, decimal, encoding)
+        return cls(read_observations(file, layout, min_count), model=model)
 
     @functools.cached_property
     def num_arms(self) -> int:
@@ -125,18 +130,32 @@ class Empirical(Bandit):
                     "rewards is a dict, which names the arms already. Leave out names."
                 )
             self._set("names", tuple(map(str, given)))
-        elif not isinstance(given, list | tuple) and np.ndim(given) == 0:
-            raise InputError("rewards must have a list of observations for each arm.")
+        elif not isinstance(given, list | tuple):
+            self._check_axes(given)
         lists = []
         for key, rewards in given.items() if isinstance(given, Mapping) else enumerate(given):
-            lists.append(checks.real(f"rewards[{key!r}]", _numbers(rewards)))
+            lists.append(checks.real(f"rewards[{key!r}]", rewards))
             if np.ndim(lists[-1]) != 1 or not len(lists[-1]):
                 raise InputError(f"rewards[{key!r}] must be a list of one or more observations.")
         self._set("counts", [len(rewards) for rewards in lists])
         join = jnp.concatenate if checks.is_traced(lists) else np.concatenate
         self._set("rewards", join(lists) if lists else [])
 
-
-def _numbers(rewards: Any) -> Any:
-    """An array of clicks or wins is as good as one of 0 and 1."""
-    return rewards.astype(float) if getattr(rewards, "dtype", None) == np.bool_ else rewards
+    def _check_axes(self, table: Any) -> None:
+        """An array has a row for each arm, but tables of data more often have a column."""
+        shape = np.shape(table)
+        if not shape:
+            raise InputError("rewards must have a list of observations for each arm.")
+        if hasattr(table, "columns"):
+            raise InputError(
+                "rewards is a data frame. Where are its arms? For a column for each arm, pass "
+                "dict(frame). For a row for each observation, pass "
+                'dict(list(frame.groupby("arm")["reward"])).'
+            )
+        rows_are_named = self.names is not None and np.size(self.names) == shape[0]
+        if len(shape) == 2 and shape[0] > shape[1] and not rows_are_named:
+            raise InputError(
+                f"rewards has {shape[0]:,} rows and only {shape[1]:,} columns. Which axis is the "
+                "arms? For a column for each arm, pass rewards.T. For a row for each arm, pass "
+                "list(rewards)."
+            )

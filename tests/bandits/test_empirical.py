@@ -52,6 +52,13 @@ def test_the_same_observations_in_another_order_tie():
     [
         (CLEAN, {}),
         (CLEAN.replace("é ", "e\u0301\u00a0"), {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", ";").replace("reward", "reward;cost, EUR"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", ":"), {"delimiter": ":"}),
+        ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+        ("Spring test\nExported,1 May\n\n" + CLEAN, {}),
+        (CLEAN.replace("-", "\u2212").replace("0.5", "\uff10\uff0e\uff15"), {}),
         ("\ufeff" + CLEAN.replace("\n", "\r\n").rstrip(), {}),
         ("\n,\n" + CLEAN.replace("arm,reward", ' Arm , "REWARD"').replace("\n", "\n , \n\n"), {}),
         (CLEAN.replace("\n", ",\n").replace("reward,", "reward,note"), {}),
@@ -70,7 +77,8 @@ def test_a_spreadsheets_export_reads_as_the_clean_file(text, options, tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (CLEAN.replace(",", ";"), {}, 'line 1: .*delimiter = ";"'),
+        (CLEAN.replace(",", ":"), {}, "is one column.*set delimiter"),
+        (CLEAN.replace(",", ";"), {"delimiter": "\t"}, "is one column.*set delimiter"),
         (CLEAN.replace(",", ";").replace(".", ","), {"delimiter": ";"}, 'line 2: .*decimal = ","'),
         (CLEAN.replace(".", ","), {}, "line 2: There are more cells"),
         (CLEAN.replace("0.5", "1.234"), {"decimal": ","}, "line 2: .*groups thousands"),
@@ -78,15 +86,13 @@ def test_a_spreadsheets_export_reads_as_the_clean_file(text, options, tmp_path):
         (CLEAN.replace("01,1", "01"), {}, "line 3: The reward is missing"),
         (CLEAN.replace("01,1", ",1"), {}, "line 3: The arm is missing"),
         (CLEAN.replace("01,1", "01,NaN"), {}, "line 3: The reward 'NaN' is not a number"),
-        (CLEAN.replace("01,1", "01,5%"), {}, "line 3: The reward '5%' is not a number"),
+        (CLEAN.replace("01,1", "01,5%"), {}, "line 3: The reward '5%' is a percentage"),
         (CLEAN.replace("01,1", '"01,1'), {}, "unexpected end of data"),
         (CLEAN.replace("reward", "rewards"), {}, "set reward_column. Did you mean 'rewards'"),
         (CLEAN.replace("reward", "reward,Reward"), {}, "2 columns are called 'reward'"),
         (CLEAN.encode("cp1252"), {}, 'encoding = "cp1252"'),
         (CLEAN + "Total,1.55", {}, "line 6: .*looks like a summary"),
-        ('"arm";"reward"\n"A";0,5', {}, 'line 1: .*delimiter = ";"'),
-        ("arm;reward;cost, EUR", {}, 'delimiter = ";"'),
-        ("arm\treward", {}, r'delimiter = "\\t"'),
+        ('"arm";"reward"\n"A";0,5', {}, 'line 2: .*decimal = ","'),
         ("arm,reward\n", {}, "no observation"),
         ("", {}, "empty"),
         (CLEAN, {"delimiter": "tab"}, "one character"),
@@ -123,8 +129,8 @@ def test_names_carry_through_from_a_file_beside_the_experiment(cli):
     status, printed, _ = cli("run", "study/x.toml")
     stored, names = jb.load("results/x")["UCB"], ["NA", "01", "=é $x$"]
     assert (status, stored.arm_names) == (0, names)
-    assert f"01 {stored.mean_pulls[-1, 1]:.1f}" in printed
-    assert "delay 2, batches of 3" in printed
+    assert f"01 = {stored.mean_pulls[-1, 1]:.1f}" in printed
+    assert "reward delay 2, rewards in batches of 3" in printed
     assert_same_runs(stored, jb.simulate(jb.UCB(), BANDIT, horizon=50, runs=9, delay=2, batch=3))
     with xarray.open_dataset("results/x/results.nc") as data:
         assert data.arm_name.values.tolist() == names
