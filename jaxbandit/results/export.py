@@ -56,7 +56,8 @@ def export(
         results = results.isel(sweep_table.places(at, axes))
     if suffix == ".tex":
         rows = sweep_table.sweep_rows(results) if is_sweep else table.comparison_rows(results)
-        path.write_text(latex(rows), encoding="utf-8")
+        title = sweep_table.title(results) if is_sweep else table.title(results)
+        path.write_text(latex(rows, ": ".join(title)), encoding="utf-8")
         return
     if bounds and (is_sweep or tail):
         raise InputError(
@@ -75,15 +76,14 @@ def export(
 
 
 def _selected(results: Any, labels: list[str]) -> Any:
-    return (
-        results.sel(policy=labels) if hasattr(results, "sel") else {k: results[k] for k in labels}
-    )
+    if hasattr(results, "sel"):
+        return results.sel(policy=labels)
+    return type(results)({label: results[label] for label in labels}, results.source)
 
 
 def tails(results: Mapping[str, Any]) -> tuple[Any, list[str]]:
-    first = next(iter(results.values())).experiment
     regrets = [(label, result.final_regret) for label, result in results.items()]
-    return regrets, [first["bandit"]["text"], table.extent(first)]
+    return regrets, table.title(results)
 
 
 def _sweep_tails(data: Any) -> tuple[Any, list[str]]:
@@ -97,15 +97,20 @@ def _sweep_tails(data: Any) -> tuple[Any, list[str]]:
         (names[number], data.final_regret[np.unravel_index(place, cells.shape)].values)
         for number, place in zip(numbers, places, strict=True)
     )
-    return regrets, [sweep_table.extent(data)]
+    return regrets, sweep_table.title(data)
 
 
-def latex(rows: list[list[str]]) -> str:
-    """A tabular that needs no package. Labels stay text."""
-    heading, *body = (
-        " & ".join(cell.translate(str.maketrans(_TEX)) for cell in row) + r" \\" for row in rows
-    )
-    body = [re.sub(r"(?<=\d) \+- (?=[\du])", r" $\\pm$ ", line) for line in body]
-    body = [re.sub(r"(?<=& )-(?=\d)", "$-$", line) for line in body]
-    start = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    return "\n".join([start, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+def latex(rows: list[list[str]], title: str) -> str:
+    """A tabular that needs no package, under a comment from which to write its caption."""
+    lines = [f"% {line}" for line in title.splitlines()]
+    lines += [rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}", r"\hline"]
+    for part in (table.heading_rows(rows[0]), rows[1:]):
+        lines += [*map(_latex_row, part), r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _latex_row(row: list[str]) -> str:
+    """Labels stay text, and the signs of numbers become mathematics."""
+    label, *cells = (cell.translate(str.maketrans(_TEX)) for cell in row)
+    cells = [re.sub(r"^-(?=\d)", "$-$", cell).replace(" +- ", r" $\pm$ ") for cell in cells]
+    return " & ".join([label, *cells]) + r" \\"

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.results import overlay, style
-from jaxbandit.results.table import count, extent
+from jaxbandit.results.table import count, title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,8 +44,8 @@ def plot_regret(
     if own_figure:
         style.make_room(ax)
     first = next(iter(results.values()))
-    style.title(ax, first.experiment["bandit"]["text"], extent(first.experiment))
-    ax.set(xlabel="round", ylabel="mean regret")
+    style.title(ax, *title(results))
+    ax.set(xlabel="round", ylabel="mean cumulative regret")
     ax.update_datalim([(first.horizon, 0)] * (not bounds))
     style.logarithmic(ax, "xy" if bounds else "")  # bounds lie many times above the truth
     ax.autoscale_view()

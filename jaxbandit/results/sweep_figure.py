@@ -35,11 +35,12 @@ def plot_sweep(data: "Dataset", figure: "Figure | None" = None, log: style.Log =
     rows = math.ceil(len(panels) / columns)
     figure = style.figure(figure, (3.2 + 4 * columns, 0.6 + 4.2 * rows))
     alone = data.sizes["bandit"] == 1
-    for number, (bandit, draw) in enumerate(panels, 1):
-        ax = style.axes(figure.add_subplot(rows, columns, number))
+    drawn = [style.axes(figure.add_subplot(rows, columns, n + 1)) for n in range(len(panels))]
+    for ax, (bandit, draw) in zip(drawn, panels, strict=True):
         style.title(ax, *[bandit] * (not alone), *draw(ax))
         style.logarithmic(ax, log if ax.lines else "")
-    heading = f"{data.bandit[0].item()}\n" * alone + sweep_table.extent(data) + more
+    _share_colours([mesh for ax in drawn if not ax.lines for mesh in ax.collections])
+    heading = "\n".join(sweep_table.title(data)) + more
     figure.suptitle(heading, wrap=True, fontsize="medium", **style.VERBATIM)
     style.make_room(max(figure.axes, key=lambda ax: len(ax.lines)))
     return figure
@@ -77,7 +78,7 @@ def _curves(data: "Dataset", ax: Any) -> list[str]:
         one = _along(data, policy).dropna("round", subset=["mean_regret"])
         marker = "o" if one.sizes["round"] < 10 else None
         _line(ax, one["round"], one.mean_regret, one.stderr, label=policy, marker=marker, **look)
-    return _finish(ax, "round", "mean regret")
+    return _finish(ax, "round", "mean cumulative regret")
 
 
 def _lines(data: "Dataset", name: str, policies: list[str], ax: Any) -> list[str]:
@@ -105,12 +106,24 @@ def _heat_map(data: "Dataset", policy: str, names: list[str], ax: Any) -> list[s
         )
     ]
     regret = one.mean_final_regret.transpose(up, across).values
-    wide = regret.min() > 0 and regret.max() > 100 * regret.min()
-    mesh = ax.pcolormesh(*edges, regret, norm="log" if wide else "linear", rasterized=True)
-    ax.figure.colorbar(mesh, label="mean final regret")
+    ax.pcolormesh(*edges, regret, rasterized=True)
     ax.set(xlabel=across, ylabel=up)
     ax.grid(False)
     return [", ".join([policy, *(f"{n} = {sweep_table.shown(one[n].item())}" for n in others)])]
+
+
+def _share_colours(meshes: list[Any]) -> None:
+    """One scale for all the heat maps, as a reader compares their colours."""
+    from matplotlib.colors import LogNorm, Normalize
+
+    if not meshes:
+        return
+    regret = np.concatenate([mesh.get_array().ravel() for mesh in meshes])
+    low, high = regret.min(), regret.max()
+    norm = (LogNorm if 0 < 100 * low < high else Normalize)(low, high)
+    for mesh in meshes:
+        mesh.set_norm(norm)
+        mesh.figure.colorbar(mesh, label="mean final regret")
 
 
 def _line(ax: Any, x: Any, mean: Any, stderr: Any, **look: Any) -> None:
@@ -122,7 +135,7 @@ def _line(ax: Any, x: Any, mean: Any, stderr: Any, **look: Any) -> None:
 
 
 def _finish(ax: Any, x: str, y: str) -> list[str]:
-    ax.set(xlabel=x, ylabel=f"{y} ± 2 standard errors")
+    ax.set(xlabel=x, ylabel=f"{y}\n(shaded: ± 2 standard errors)")
     style.legend(ax, ax.lines, below=style.crowded(ax.lines))
     return []
 
@@ -136,9 +149,15 @@ def _positions(values: np.ndarray, axis: Any, set_scale: Any) -> np.ndarray:
         uneven = [np.diff(x).std() / np.diff(x).mean() for x in (np.log(values), values)]
         set_scale("log" if uneven[0] < uneven[1] else "linear")
     if len(values) <= 6:
-        axis.set_ticks(values, [f"{value:.3g}" for value in values])
+        axis.set_ticks(values, _tick_texts(values.tolist()))
         axis.set_ticks([], minor=True)
     return values
+
+
+def _tick_texts(values: list[Any]) -> list[str]:
+    """Fractions to three digits, if that tells them apart."""
+    short = [float(f"{value:.3g}") if value % 1 else value for value in values]
+    return sweep_table.texts_of(short if len(set(short)) == len(short) else values)
 
 
 def _edges(centres: np.ndarray, scale: str) -> np.ndarray:

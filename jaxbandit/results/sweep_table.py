@@ -86,8 +86,13 @@ def axes_of(data: "Dataset", policy: str, bandit: str) -> list[str]:
 def extent(data: "Dataset") -> str:
     first = next(iter(json.loads(data.attrs["experiment"]).values()))
     varied = _varied(data)
-    fixed = [f"{name} = {shown(data[name].item())}" for name in sorted(varied - data.sizes.keys())]
+    fixed = [f"{n} = {shown(data[n].item())}" for n in sorted(varied) if data[n].size == 1]
     return ", ".join([table.extent({k: v for k, v in first.items() if k not in varied}), *fixed])
+
+
+def title(data: "Dataset") -> list[str]:
+    """The bandit, if there is only one, and the extent of the runs."""
+    return [data.bandit.item(), extent(data)] if data.bandit.size == 1 else [extent(data)]
 
 
 def shown(value: Any) -> str:
@@ -101,22 +106,26 @@ def sweep_rows(data: "Dataset") -> list[list[str]]:
     data = whole(data)
     axes, bandits = list(map(str, data.cell.dims[2:])), data.bandit.values.tolist()
     baseline = data.attrs["baseline"]
-    paired = data.policy.values.tolist() != [baseline]
-    names = bandits if len(bandits) > 1 else ["mean regret"]
+    paired = _is_paired(data)
     rows = [["policy", *axes]]
-    for name in names:
-        rows[0] += [name, *[table.difference_heading(baseline)] * paired]
+    for bandit in bandits:
+        above = table.wrapped(f"on {bandit}:") + "\n" if len(bandits) > 1 else ""
+        rows[0].append(above + table.REGRET_HEADING)
+        rows[0] += [above + table.difference_heading(baseline)] * paired
     rows[0] += table.TAIL_HEADINGS * (len(bandits) == 1)
     tails = data.quantiles.sel(probability=0.99), data.wrong_share, data.worst_runs[..., 0]
     tails = [each.values[:, 0] for each in tails]
     its_axes = _all_axes(data, baseline, bandits)
+    texts = {name: data[name].values.tolist() for name in axes}
+    texts = {name: dict(zip(x, texts_of(x), strict=True)) for name, x in texts.items()}
     values = np.stack([data[name].values for name in _COLUMNS], axis=-1)
     for p, policy in enumerate(data.policy.values.tolist()):
         for place, setting in _settings(data, policy, bandits):
-            rows.append([policy, *(shown(setting.get(name, "")) for name in axes)])
+            rows.append([policy, *(texts[n][setting[n]] if n in setting else "" for n in axes)])
             single = its_axes <= setting.keys()  # or else the difference has many values
             for mean, error, difference, low, high in values[(p, slice(None), *place)]:
-                gap = table.interval(difference, low, high) if policy != baseline and single else ""
+                gap = table.interval(difference, low, high) if single else "(baseline varies)"
+                gap = table.BASELINE if policy == baseline else gap
                 rows[-1] += [" +- ".join(table.to_error(mean, error)), *[gap] * paired]
             rows[-1] += table.tail_cells(*(each[p, *place] for each in tails)) * (len(bandits) == 1)
     return rows
@@ -125,14 +134,23 @@ def sweep_rows(data: "Dataset") -> list[list[str]]:
 def tabulate_sweep(data: "Dataset", rows: int | None = _ROWS_SHOWN) -> str:
     """Mean final regret, and its paired difference from the baseline. None is all rows."""
     heading, *body = sweep_rows(data)
-    lines = [extent(data), "", *table.aligned([heading, *body[:rows]])]
-    if data.bandit.size == 1:
-        lines[0] = f"{data.bandit.item()}: {lines[0]}"
+    lines = [": ".join(title(data)), "", *table.aligned([heading, *body[:rows]])]
     if rows is not None and len(body) > rows:
         lines.append(f"... and {table.count(len(body) - rows, 'more row')}")
+    lines += ["", *_key_to_columns(data)]
     ran_on = sorted(set(zip(data.engine.values.flat, data.fallback.values.flat, strict=True)))
     lines += [table.fallback_text("Some cells", engine, why) for engine, why in ran_on if why]
     return "\n".join(lines + [table.OWN_TAPE] * ("leap" in data.engine.values))
+
+
+def _key_to_columns(data: "Dataset") -> list[str]:
+    experiments = list(json.loads(data.attrs["experiment"]).values())
+    bandit = experiments[data.cell.values.flat[0]]["bandit"] if data.bandit.size == 1 else None
+    return table.key_to_columns(data.attrs["baseline"] if _is_paired(data) else None, bandit)
+
+
+def _is_paired(data: "Dataset") -> bool:
+    return bool((data.policy != data.attrs["baseline"]).any())
 
 
 def sweep_csv(data: "Dataset") -> str:

@@ -1,9 +1,11 @@
 """Results as text: for the terminal, and as CSV."""
 
+import contextlib
 import csv
 import io
 import math
 import textwrap
+import tomllib
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +18,16 @@ if TYPE_CHECKING:
     from jaxbandit.results.result import Result
 
 _ARMS_SHOWN = 10
-OWN_TAPE = "The leap engine plays its own tape, with the law of the others' but not their rewards."
-TAIL_HEADINGS = ["99th pct", "wrong arm", "worst run"]
+_HEADING_WIDTH = 24
+OWN_TAPE = "The leap engine draws its own tape: rewards from the same laws, but not the same draws."
+# A heading may have several lines.
+REGRET_HEADING = "final regret\n(mean +- SE)"
+TAIL_HEADINGS = [
+    "99th\npercentile\nof regret",
+    "most-pulled arm\nis not a best one\n(share of runs)",
+    "ID of\nworst run",
+]
+BASELINE = "(baseline)"
 SETTINGS = ("horizon", "runs", "seed", "first_run", "delay", "batch")
 
 
@@ -25,7 +35,7 @@ def result_text(result: "Result") -> str:
     lines = [
         f"{result.experiment['policy']['text']} on {result.experiment['bandit']['text']}",
         extent(result.experiment),
-        "final regret  {} +- {} (standard error)".format(*_regret(result)),
+        "final regret  {} +- {} (mean +- standard error)".format(*_regret(result)),
         f"mean pulls    {_pulls(result)}",
         f"engine        {result.engine} on {result.device}, {_speed(result)} rounds a second",
     ]
@@ -34,28 +44,53 @@ def result_text(result: "Result") -> str:
 
 def comparison_rows(results: Mapping[str, "Result"]) -> list[list[str]]:
     baseline, first = next(iter(results.items()))
-    rows = [["policy", "mean regret", difference_heading(baseline), *TAIL_HEADINGS]]
+    rows = [["policy", REGRET_HEADING, difference_heading(baseline), *TAIL_HEADINGS]]
     for label, result in results.items():
         mean, _, low, high = statistics.paired_difference(result, first)
         tail = tail_cells(result.quantile(0.99), result.wrong_share, result.worst_runs(1)[0])
-        gap = "" if label == baseline else interval(mean, low, high)
+        gap = BASELINE if label == baseline else interval(mean, low, high)
         rows.append([label, " +- ".join(_regret(result)), gap, *tail])
     return rows if len(results) > 1 else [row[:2] + row[3:] for row in rows]
 
 
 def comparison_text(results: Mapping[str, "Result"]) -> str:
-    speeds = [["engine", "rounds/s"], *([r.engine, _speed(r)] for r in results.values())]
+    speeds = [["engine", "rounds a\nsecond"], *([r.engine, _speed(r)] for r in results.values())]
     rows = [row + speed for row, speed in zip(comparison_rows(results), speeds, strict=True)]
-    first = next(iter(results.values())).experiment
-    lines = [f"{first['bandit']['text']}: {extent(first)}", "", *aligned(rows)]
-    if first["arm_names"]:
+    baseline, first = next(iter(results.items()))
+    lines = [": ".join(title(results)), "", *aligned(rows), ""]
+    lines += key_to_columns(baseline if len(results) > 1 else None, first.experiment["bandit"])
+    if first.experiment["arm_names"]:
         lines += ["", *(f"mean pulls of {label}: {_pulls(r)}" for label, r in results.items())]
     notes = [note for label, result in results.items() for note in _fallback(label, result)]
     return "\n".join(lines + notes + _own_tape(results.values()))
 
 
+def title(results: Mapping[str, "Result"]) -> list[str]:
+    """The bandit, and the extent of the runs."""
+    return [bandit_label(results), extent(next(iter(results.values())).experiment)]
+
+
+def bandit_label(results: Mapping[str, "Result"]) -> str:
+    """The label in the experiment file that a `Comparison` keeps, or else the definition."""
+    with contextlib.suppress(tomllib.TOMLDecodeError, KeyError):
+        tables = tomllib.loads(getattr(results, "source", ""))["bandit"]
+        return (tables[0] if isinstance(tables, list) else tables)["label"]
+    return next(iter(results.values())).experiment["bandit"]["text"]
+
+
+def key_to_columns(baseline: str | None, bandit: Mapping[str, Any] | None) -> list[str]:
+    """What the headings have no room for. `bandit` describes the one whose tails are shown."""
+    notes = ["SE is the standard error."]
+    if baseline is not None:
+        notes[0] += f" A negative difference means less regret than {baseline}."
+    if bandit is not None:
+        period = " Only the last period's pulls count." if bandit["class"] == "Changing" else ""
+        notes.append(f"A run with a tie for the most-pulled arm counts in part.{period}")
+    return notes
+
+
 def summary_csv(results: Mapping[str, "Result"]) -> str:
-    rows, first = [], next(iter(results.values()))
+    rows, first, bandit = [], next(iter(results.values())), bandit_label(results)
     for label, result in results.items():
         mean, _, low, high = statistics.paired_difference(result, first)
         quantiles = result.quantile(statistics.QUANTILES)
@@ -70,7 +105,7 @@ def summary_csv(results: Mapping[str, "Result"]) -> str:
                 **{key: result.experiment[key] for key in SETTINGS},
                 "engine": result.engine,
                 "definition": result.experiment["policy"]["text"],
-                "bandit": result.experiment["bandit"]["text"],
+                "bandit": bandit,
             }
         )
     return as_csv(rows)
@@ -78,7 +113,7 @@ def summary_csv(results: Mapping[str, "Result"]) -> str:
 
 def tail_cells(quantile: float, wrong_share: float, worst_run: int) -> list[str]:
     percent = np.format_float_positional(100 * wrong_share, 3, fractional=False, trim="-")
-    return [f"{quantile:,.5g}", f"{percent}%", str(worst_run)]
+    return [f"{quantile:,.5g}", f"{percent}%", f"#{worst_run}"]
 
 
 def tail_columns(quantiles: Any, wrong_share: float, worst_run: int) -> dict[str, Any]:
@@ -94,8 +129,17 @@ def as_csv(rows: list[dict[str, Any]]) -> str:
     return text.getvalue()
 
 
+def heading_rows(headings: list[str]) -> list[list[str]]:
+    """A row for each line of the headings, which all end on the last."""
+    columns = [heading.split("\n") for heading in headings]
+    height = max(map(len, columns))
+    padded = ([""] * (height - len(column)) + column for column in columns)
+    return list(map(list, zip(*padded, strict=True)))
+
+
 def aligned(rows: list[list[str]]) -> list[str]:
-    """The first column to the left, and the others to the right."""
+    """The first column to the left, and the others to the right. The first row has the headings."""
+    rows = heading_rows(rows[0]) + rows[1:]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
@@ -105,7 +149,12 @@ def aligned(rows: list[list[str]]) -> list[str]:
 
 
 def difference_heading(baseline: str) -> str:
-    return f"less {textwrap.shorten(baseline, 24, placeholder='...')} (95%)"
+    return f"difference\n{wrapped(f'from {baseline}')}\n(95% CI)"
+
+
+def wrapped(heading: str) -> str:
+    """Never cut short, as two labels may differ only at their ends."""
+    return textwrap.fill(heading, _HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def interval(mean: float, low: float, high: float) -> str:
@@ -122,7 +171,11 @@ def to_error(value: float, error: float) -> tuple[str, str]:
 
 def extent(settings: Mapping[str, Any]) -> str:
     """Of an experiment, from which any settings that vary have been taken out."""
-    usual = {"from run": ("first_run", 0), "delay": ("delay", 0), "batches of": ("batch", 1)}
+    usual = {
+        "starting at run": ("first_run", 0),
+        "reward delay": ("delay", 0),
+        "rewards in batches of": ("batch", 1),
+    }
     notes = [
         f"{words} {settings[key]:,}"
         for words, (key, plain) in usual.items()
@@ -141,10 +194,14 @@ def count(number: int, noun: str) -> str:
 
 
 def _pulls(result: "Result") -> str:
-    cells = [f"{mean:,.1f}" for mean in result.mean_pulls[-1, :_ARMS_SHOWN]]
-    if names := result.experiment["arm_names"]:
-        cells = [f"{name} {cell}" for name, cell in zip(names, cells, strict=False)]
-    return ", ".join(cells + ["..."] * (result.mean_pulls.shape[1] > _ARMS_SHOWN))
+    """Of the most-pulled arms, in their own order."""
+    pulls = result.mean_pulls[-1]
+    shown = np.sort(np.argsort(-pulls, kind="stable")[:_ARMS_SHOWN])
+    names = result.experiment["arm_names"] or [f"arm {arm}" for arm in range(len(pulls))]
+    cells = [f"{names[arm]} = {pulls[arm]:,.1f}" for arm in shown]
+    if others := len(pulls) - len(shown):
+        cells.append(f"{count(others, 'other arm')} = {np.delete(pulls, shown).sum():,.1f} in all")
+    return "; ".join(cells)
 
 
 def _regret(result: "Result") -> tuple[str, str]:
@@ -160,7 +217,7 @@ def _fallback(subject: str, result: "Result") -> list[str]:
 
 
 def fallback_text(subject: str, engine: str, reason: str) -> str:
-    instead = "the CPU, not the GPU" if engine == "fused" else "scan, not fused"
+    instead = "the CPU, not the GPU" if engine == "fused" else "the scan engine, not the fused one"
     return f"{subject} ran on {instead}: {reason}."
 
 

@@ -25,7 +25,7 @@ def plot_tail(
     ax.autoscale()  # an earlier call has fixed the limits
     if min(usual) > 0:
         ax.set_xlim(left=min(usual) / 2)
-    ax.set(xlabel="final regret", ylabel="share of runs with at least that")
+    ax.set(xlabel="final regret", ylabel="share of runs with at least this regret")
     style.legend(ax, ax.lines, below=style.crowded(ax.lines))
     style.title(ax, *title)
     if own_figure:

@@ -49,16 +49,14 @@ def test_a_file_gives_the_librarys_sweep_with_a_column_for_each_bandit(ran):
         cell = data.sel(policy=LABEL, bandit="hard", sigma=10)
         np.testing.assert_array_equal(cell.final_regret, result.final_regret)
     assert "regret" not in data
-    heading, *rows = ran.splitlines()[2:-2]
-    assert re.split(r"\s{2,}", heading) == [
-        "policy",
-        "sigma",
-        "easy",
-        "less Greedy (95%)",
-        "hard",
-        "less Greedy (95%)",
+    lines = [re.split(r"\s{2,}", line.strip()) for line in ran.split("\n\n")[1].splitlines()]
+    assert lines[:4] == [
+        ["on easy:", "on hard:"],
+        ["on easy:", "difference", "on hard:", "difference"],
+        ["final regret", "from Greedy"] * 2,
+        ["policy", "sigma", *["(mean +- SE)", "(95% CI)"] * 2],
     ]
-    assert len(rows) == 4
+    assert len(lines[4:]) == 4
     with Path("out/summary.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(r["policy"][:2], r["bandit"], r["sigma"]) for r in rows[1:3]] == [

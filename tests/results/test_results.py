@@ -62,7 +62,8 @@ def test_labels_stay_text(tmp_path):
     saved = compare(dict.fromkeys(AWKWARD, jb.UCB()))
     saved.save(tmp_path)
     assert list(jb.load(tmp_path)) == AWKWARD
-    assert [row.split("  ")[0] for row in saved.table().splitlines()[3:]] == AWKWARD
+    rows = saved.table().split("\n\n")[1].splitlines()[3:]
+    assert [row.split("  ")[0] for row in rows] == AWKWARD
     texts = saved.plot().get_legend().get_texts()
     assert [text.get_text() for text in texts[:-1]] == AWKWARD
     assert not any(text.get_parse_math() for text in texts)
