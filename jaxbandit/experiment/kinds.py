@@ -10,6 +10,7 @@ import re
 import sys
 import traceback
 import types
+import unicodedata
 from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from typing import Any
@@ -117,4 +118,4 @@ def _parameter_text(parameter: tuple[str, Any]) -> str:
 
 
 def _letters(kind: str) -> str:
-    return re.sub(r"[-_\s]", "", kind.lower())
+    return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", kind).lower())

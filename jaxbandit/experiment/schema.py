@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,11 @@ from jaxbandit.simulation.settings import make_settings
 from jaxbandit.varying import is_varied, linear, logarithmic, one_best, vary
 
 _TOP_LEVEL = kinds.parameters(make_settings) | {"engine": "auto", "bandit": None, "policy": None}
-_TOML_HINT = "Write numbers as 10_000 or 0.5, put text in quotes, and double a backslash."
+_LINE_HINT = "Each line must be a key = value, a [table] or a # comment."
+_VALUE_HINT = (
+    "Write numbers as 10_000 or 0.5, write true and false in lower case, put text in quotes, "
+    "and double a backslash."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +38,9 @@ def read_experiment(path: Path, engine: str | None = None) -> Experiment:
     source = _read_text(path)
     with located(str(path)):
         try:
-            top = tomllib.loads(source)
+            top = tomllib.loads(source, parse_float=_float)
         except tomllib.TOMLDecodeError as error:
-            line = re.search(r"at line (\d+)", str(error))
-            lines = source.split("\n")
-            shown = f": {lines[int(line[1]) - 1][:80]!r}" if line else ""
-            raise InputError(f"This is not valid TOML. {error}{shown}. {_TOML_HINT}") from None
+            raise InputError(f"This is not valid TOML. {_explained(error, source)}") from None
         _check_known(top, _TOP_LEVEL)
         arms = _labelled(top.pop("bandit", None), bandits.Bandit, path.parent)
         policies = _labelled(top.pop("policy", None), Policy, path.parent)
@@ -61,6 +63,22 @@ def _read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not in UTF-8. Save it again with that encoding.") from None
+
+
+def _float(text: str) -> float:
+    return (checks.PointedThousands if re.fullmatch(r"[1-9]\d{0,2}\.000", text) else float)(text)
+
+
+def _explained(error: tomllib.TOMLDecodeError, source: str) -> str:
+    """The parser's complaint, with the line and its likely cause."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", str(error))):
+        return f"{error}. {_VALUE_HINT}"
+    line = source.split("\n")[int(place[1]) - 1]
+    hint = _VALUE_HINT if "=" in line else f"{_LINE_HINT} {_VALUE_HINT}"
+    if not (letter := line[int(place[2]) - 1 :][:1]).isascii():
+        name = unicodedata.name(letter, "").lower()
+        hint = f"Outside plain quotes, TOML does not allow the {name} {letter!r}. Retype it."
+    return f"{error}: {line[:80]!r}. {hint}"
 
 
 def _bandit(table: dict[str, Any], folder: Path) -> bandits.Bandit:
@@ -149,6 +167,8 @@ def _pop_kind(table: dict[str, Any]) -> str:
 
 def _call(function: Callable[..., Any], table: dict[str, Any], also: tuple[str, ...] = ()) -> Any:
     parameters = kinds.parameters(function)
+    if "label" in table and "label" not in parameters:
+        raise InputError("An inner table has no label. Move it to the [bandit] or [[policy]].")
     for key in table.keys() - {*parameters, *also}:
         if isinstance(value := getattr(function, key, None), int | float):
             raise InputError(

@@ -97,9 +97,11 @@ def test_help_does_not_wait_for_jax():
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace('"ucb"', '"UCB"').replace("fixed-delta-ucb", "Fixed_Delta UCB"),
+        CLEAN.replace('"ucb"', '"ucb"\nsigma = 1.000'),
         CLEAN.replace("= 100", "= 1e2").replace("= 200", "= 2_00.0").rstrip(),
+        CLEAN.replace('"ucb"', '"\uff55\uff43\uff42"'),
     ],
-    ids=["clean", "bom and crlf", "letter case", "floats"],
+    ids=["clean", "bom and crlf", "letter case", "three decimals", "floats", "full width"],
 )
 def test_a_file_as_editors_save_it_gives_the_librarys_numbers(cli, text):
     assert cli("run", write(text), "--out", "out", "--quiet")[::2] == (0, "")
@@ -118,6 +120,13 @@ def test_a_file_as_editors_save_it_gives_the_librarys_numbers(cli, text):
         ("horizon = 100", "horizon = 1e10", "horizon must be at most 2,147,483,647"),
         ("horizon = 100", "horizon = 10,000", "line 1"),
         ("runs = 200", "runs =\u00a0200", r"(at line 2, column 7): 'runs =\xa0200'"),
+        ("runs = 200", "runs =\u00a0200", "does not allow the no-break space"),
+        ('"fixed"', "\u201cfixed\u201d", "does not allow the left double quotation mark"),
+        ("horizon", "```toml\nhorizon", "Each line must be a key = value"),
+        ("runs = 200", "runs = 2.000", "runs is written 2.000, which may mean 2 or 2000"),
+        ('"ucb"', '"explore-then-commit"\nm = 1.000', "m is written 1.000"),
+        ('"ucb"', '"ucb"\nsigma = "1.5"', "but it is the text '1.5'"),
+        ('"ucb"', '"normalized"\npolicy = {kind = "ucb", label = "x"}', "inner table has no label"),
         ("runs = 200", "runs = true", "runs must be a whole number"),
         ("runs = 200", 'runs = "200"', "runs must be a whole number"),
         ("runs = 200", "runs = 1e15", "runs must be from 1 to"),
@@ -147,6 +156,23 @@ def test_a_file_as_editors_save_it_gives_the_librarys_numbers(cli, text):
 )
 def test_a_bad_file_gets_one_line_and_touches_nothing(cli, old, new, saying):
     assert_refused(cli, "run", write(CLEAN.replace(old, new, 1)), saying=saying)
+
+
+@pytest.mark.parametrize(
+    "heading", ["[bandit]", pytest.param("[[bandit]]", marks=pytest.mark.slow)]
+)
+def test_a_lone_bandits_label_is_shown_and_costs_no_saved_work(cli, heading):
+    assert cli("run", write(CLEAN))[0] == 0
+    seconds = jb.load("results/x")["UCB"].seconds
+    status, printed, _ = cli("run", write(CLEAN.replace("[bandit]", f'{heading}\nlabel = "shop"')))
+    assert (status, printed.splitlines()[0]) == (0, "shop: 200 runs of 100 rounds, seed 3")
+    stored = jb.load("results/x")
+    assert stored["UCB"].seconds == seconds
+    for ax in (stored.plot(), stored.plot_tail()):
+        assert ax.get_title().startswith("shop\n")
+    assert Path("results/x/summary.csv").read_text().count(",shop\n") == 2
+    assert cli("plot", "results/x", "--policy", "fixed", "--to", "x.tex")[0] == 0
+    assert Path("x.tex").read_text().startswith("% shop: 200 runs")
 
 
 def test_a_label_that_the_terminal_cannot_show_is_escaped_there_alone(cli, monkeypatch):
