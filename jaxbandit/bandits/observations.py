@@ -256,6 +256,8 @@ def _why_no_reward(cell: str, other: str) -> str:
     if not cell:
         return "The reward is missing. Fill it in, or delete the row."
     subject = f"The reward {cell[:40]!r}"
+    if cell.startswith("#"):
+        return f"{subject} is a spreadsheet's error. Correct the cell, or delete the row."
     parts = re.fullmatch(r"([^\d]*?)[-+]?(\d(?:[\d.,' ]*\d)?)(?:[eE][-+]?\d+)?([^\d]*)", cell)
     if not parts or not re.search(r"[^-+\deE]", cell):
         return f"{subject} is not a number, True or False. Correct it, or delete the row."
@@ -340,7 +342,9 @@ def _sums_up(rows: np.ndarray, values: np.ndarray, sums: np.ndarray) -> bool:
 
 
 def _rounds_to(exact: float, written: float) -> bool:
-    return any(math.isclose(round(float(exact), digits), written) for digits in range(2, 16))
+    rounded = (round(float(exact), digits) for digits in range(2, 16))
+    is_near = math.isclose(exact, written, abs_tol=0.01)  # which spares most arms the rounding
+    return is_near and any(math.isclose(each, written) for each in rounded)
 
 
 def _refuse_two_spellings(arms: list[_Arm]) -> None:

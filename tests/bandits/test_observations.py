@@ -188,6 +188,7 @@ def test_true_is_no_number_elsewhere(make):
         (HEADER + 'A,"1,234.5"', "digits in groups"),
         (HEADER + 'A,"1,5e-3"', 'set decimal = ","'),
         (HEADER + "A,1\u202f234", "digits in groups"),
+        (HEADER + "A,#DIV/0!", "a spreadsheet's error"),
         (HEADER + "A,WAHR", "not a number, True or False"),
         (HEADER + CLICKS + ",15", "line 22: The arm is missing. If the row holds totals"),
         ('arm,reward,note\nA,1,"x\nB,0,"y\n', "line 2: .*open quote"),
