@@ -1,5 +1,6 @@
 """Stated limits, and checks on arguments. Traced values pass: they have no numbers to check."""
 
+import contextlib
 import os
 import reprlib
 import unicodedata
@@ -44,27 +45,17 @@ def require(name: str, values: Any, holds: Any, rule: str) -> None:
 
 
 def real(name: str, value: Any) -> Any:
-    """A float, or a read-only float64 array, whose entries are finite in float32 too.
-
-    In `rewards`, and nowhere else, True and False stand for 1 and 0, as in a record of clicks.
-    """
-    are_rewards = name.partition("[")[0] == "rewards"
+    """A float, or a read-only float64 array, whose entries are finite in float32 too."""
     if is_traced(value):
-        traced = jnp.asarray(value)
-        return traced.astype(np.float32) if are_rewards and traced.dtype == bool else traced
+        return jnp.asarray(value)
     try:
         array = np.array(value)
     except ValueError:
         raise InputError(f"{name} must have rows of equal length.") from None
-    plain = (int, float, bool) if are_rewards else (int, float)
-    if array.dtype == object and all(type(n) in plain for n in array.flat):
+    if array.dtype == object and all(type(n) in (int, float) for n in array.flat):
         array = np.array(array.clip(-1e300, 1e300), np.float64)  # integers beyond 64 bits
     numeric = any(jnp.issubdtype(array.dtype, kind) for kind in (np.integer, np.floating))
-    if are_rewards:
-        numeric = numeric or array.dtype == bool
-    elif any(isinstance(leaf, bool | np.bool_) for leaf in jax.tree.leaves(value)):
-        numeric = False
-    if not numeric:
+    if not numeric or any(isinstance(leaf, bool) for leaf in jax.tree.leaves(value)):
         raise InputError(f"{name} must be numeric, but it is {_shown(value)}.")
     array = array.astype(np.float64, copy=False)
     require(name, array, np.isfinite(array), "finite")
@@ -72,6 +63,20 @@ def real(name: str, value: Any) -> Any:
     require(name, array, fits, "below 3.4e38 in size, as rounds are in float32")
     array.flags.writeable = False
     return array if array.ndim else float(array)
+
+
+def rewards(name: str, value: Any) -> Any:
+    """Like `real`, but True and False stand for 1 and 0, as in a record of clicks."""
+    if is_traced(value):
+        return jnp.asarray(value, np.float32)
+    with contextlib.suppress(ValueError):  # `real` says what is wrong
+        array = np.asarray(value)
+        kinds = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+        if all(
+            issubclass(kind, int | float | np.bool_ | np.integer | np.floating) for kind in kinds
+        ):
+            value = array + 0
+    return real(name, value)
 
 
 def single(name: str, value: Any) -> float:

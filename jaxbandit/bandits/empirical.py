@@ -76,9 +76,9 @@ class Empirical(Bandit):
 
         return list(map(padded, periods))
 
-    def reward(self, run: random.Run, arm: jax.Array, position: jax.Array) -> jax.Array:
+    def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
         counts = jnp.asarray(self.counts, np.int32)
-        which = random.below(random.tape_bits(run, arm, position), counts[arm])
+        which = random.below(bits, counts[arm])
         return jnp.asarray(self.rewards)[(counts.cumsum() - counts)[arm] + which]
 
     def support(self) -> tuple[float, float]:
@@ -104,7 +104,7 @@ class Empirical(Bandit):
     def _prepare(self) -> None:
         if self.counts is None:
             self._flatten_rewards()
-        self._set("rewards", checks.real("rewards", self.rewards))
+        self._set("rewards", checks.rewards("rewards", self.rewards))
         if not checks.is_traced(self.counts):
             counts = [checks.whole("counts", n, 1, 2**31 - 1) for n in np.ravel(self.counts)]
             self._set("counts", np.array(counts, np.int64))
@@ -134,7 +134,7 @@ class Empirical(Bandit):
             self._check_axes(given)
         lists = []
         for key, rewards in given.items() if isinstance(given, Mapping) else enumerate(given):
-            lists.append(checks.real(f"rewards[{key!r}]", rewards))
+            lists.append(checks.rewards(f"rewards[{key!r}]", rewards))
             if np.ndim(lists[-1]) != 1 or not len(lists[-1]):
                 raise InputError(f"rewards[{key!r}] must be a list of one or more observations.")
         self._set("counts", [len(rewards) for rewards in lists])

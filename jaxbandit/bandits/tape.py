@@ -41,7 +41,7 @@ class Tape(Bandit):
 
     def _prepare(self) -> None:
         rows, means = _labels(self.rewards), _labels(self.means)
-        self._set("rewards", rewards := checks.real("rewards", self.rewards))
+        self._set("rewards", rewards := checks.rewards("rewards", self.rewards))
         checks.whole("the number of rewards", np.size(rewards), 1, 2**31 - 1)
         if self.means is None:
             if np.ndim(rewards) not in (2, 3) or rewards.shape[-2] > rewards.shape[-1]:

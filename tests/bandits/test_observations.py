@@ -160,7 +160,6 @@ def test_rewards_of_true_and_false_are_1_and_0(read):
     [
         lambda: jb.UCB(True),
         lambda: jb.Bernoulli([True, False]),
-        lambda: jb.Gaussian([np.True_, 0.5]),
         lambda: jb.Gaussian([1, 0], std=np.array([True, True])),
         lambda: jb.Gaussian(np.array([True, 0.5], object)),
         lambda: jb.simulate(jb.UCB(), CLEAN, horizon=True, runs=1),

@@ -112,7 +112,13 @@ def test_a_sample_that_would_be_ignored_is_refused(parent):
 
 @pytest.mark.parametrize(
     "law",
-    [jb.Bernoulli([0.2, 0.8]), jb.Gaussian([0, 3]), jb.Beta([1, 3], 1), jb.StudentT([0, 3], 5)],
+    [
+        jb.Bernoulli([0.2, 0.8]),
+        jb.Gaussian([0, 3]),
+        jb.Beta([1, 3], 1),
+        jb.StudentT([0, 3], 5),
+        jb.Empirical([[0], [1, 4]]),
+    ],
     ids=repr,
 )
 def test_a_built_in_law_can_be_sampled_from_a_key(law):
