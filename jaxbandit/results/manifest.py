@@ -36,9 +36,9 @@ def saved_manifest(work: Work) -> Manifest | None:
     if keys != [cell["key"] for cell in manifest.cells]:
         for cell, key in zip(manifest.cells, keys, strict=True):
             if cell["key"] != key:
-                work.rename(cell["key"], key)
+                work.copy(cell["key"], key)
+                work.forget(cell["key"])
                 cell["key"] = key
-        work.forget_snapshots()
         work.write_note("manifest", vars(manifest))
         work.commit()
     return manifest

@@ -129,7 +129,10 @@ def _opened(path: Path) -> Generator[Any]:
     import xarray
 
     try:
-        with xarray.open_dataset(path, engine="h5netcdf", create_default_indexes=False) as data:
+        with (
+            path.open("rb") as stream,  # given a path, HDF5 would need the file system's locks
+            xarray.open_dataset(stream, engine="h5netcdf", create_default_indexes=False) as data,
+        ):
             version = data.attrs["format_version"]
             if version == FORMAT_VERSION:
                 yield data

@@ -79,10 +79,11 @@ class Study:
                 with Progress(len(self.grid.points), self.rounds, shown) as progress:
                     for job in self.jobs:
                         self._run_job(job, work, progress)
-                work.forget_snapshots()
+                for block in work.saved_blocks():
+                    work.forget(block.name)
             except SimulationError:
                 work.commit()
-                if not work.holds("tally") and not work.holds("snapshot"):
+                if not work.holds_runs():
                     afterwards.callback(_leave_no_trace, path, new_folders)
                 raise
 
