@@ -68,41 +68,44 @@ def run(
         str | None, typer.Option(metavar="I/N", help="Run only share I of N, counted from 0.")
     ] = None,
     distributed: Annotated[
-        bool, typer.Option("--distributed", help="Share the runs among hosts by jax.distributed.")
+        bool, typer.Option("--distributed", help="Share the runs among hosts, and merge them.")
     ] = False,
-    coordinator: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="For --distributed, with --shard.")
-    ] = None,
+    coordinator: Annotated[str | None, typer.Option(hidden=True)] = None,  # for scripts of 0.1.0
     save_every: Annotated[
         float, typer.Option(min=0, help="Seconds between saves of work in progress.")
     ] = 10,
 ) -> None:
     """Run an experiment, or carry on with it. Print its table, and save its results and figure."""
     from jaxbandit import checks
-    from jaxbandit.experiment import runner
+    from jaxbandit.experiment import hosts, runner
     from jaxbandit.results import merging
     from jaxbandit.results.folder import check_destination
     from jaxbandit.results.work import Shard
 
     out = checks.path("--out", out or _usual_folder(file))
     check_destination(out, {}, force=True)  # can it be written? Known sooner than what it holds
-    share = None if shard is None else runner.parse_shard(shard)
-    if coordinator is not None and not distributed:
-        raise InputError("--coordinator needs --distributed.")
-    share = runner.join_hosts(coordinator, share) if distributed else share or Shard()
+    if coordinator is not None and not (distributed and shard):
+        raise InputError("--coordinator needs --distributed and --shard.")
+    if shard is not None:
+        share = runner.parse_shard(shard)
+    else:
+        share = hosts.own_shard() if distributed else Shard()
     study = runner.prepare_study(file, engine, share)
     if dry_run:
         print(study.estimate())
         study.check_destination(out, force)
         return
-    study.run(out, force, not quiet, save_every)
     if distributed:
-        runner.wait_for_hosts()
-    if share.count == 1 or (distributed and share.number == 0):
-        paths = [Shard(number, share.count).path(out) for number in range(share.count)]
-        _show(merging.finish(out, paths, force), out)
-    elif not distributed:
-        print(f"Shard {shard} is done. When all are: jaxbandit merge {shlex.quote(str(out))}")
+        results = runner.run_on_one_host(study, out, force, not quiet, save_every)
+    else:
+        study.run(out, force, not quiet, save_every)
+        results = merging.finish(out, [share.path(out)], force) if share.count == 1 else None
+    if results is not None:
+        _show(results, out)
+        return
+    then = "the last merges them, as does" if distributed else "run"
+    merge = f"jaxbandit merge {shlex.quote(str(out))}"
+    print(f"Shard {share.number}/{share.count} is done. When all are, {then}: {merge}")
 
 
 def _usual_folder(file: Path) -> Path:

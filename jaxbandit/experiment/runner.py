@@ -1,19 +1,17 @@
 """Running an experiment file into a result folder."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from jaxbandit.errors import InputError, located
 from jaxbandit.experiment.kinds import users_code
 from jaxbandit.experiment.schema import read_experiment
-from jaxbandit.results.work import Shard
+from jaxbandit.results import merging
+from jaxbandit.results.locking import InUse
+from jaxbandit.results.work import MAX_SHARDS, Shard
 from jaxbandit.simulation.study import Study
-
-MAX_SHARDS = 500  # a merge holds them all open
-_WAIT_SECONDS = 30 * 24 * 3600
 
 
 def prepare_study(path: Path, engine: str | None, shard: Shard) -> Study:
@@ -32,24 +30,19 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(found[1]), int(found[2]))
 
 
-def join_hosts(coordinator: str | None, shard: Shard | None) -> Shard:
-    """Start jax.distributed, and take this process's share of the runs."""
-    if (coordinator is None) != (shard is None):
-        raise InputError("With --distributed, give both --coordinator and --shard, or neither.")
-    if coordinator is not None and not re.fullmatch(r".+:\d{1,5}", coordinator):
-        raise InputError(f"--coordinator must be HOST:PORT, not {coordinator!r}.")
-    given: dict[str, Any] = {}
-    if shard is not None:
-        given = {"num_processes": shard.count, "process_id": shard.number}
-        given |= {"coordinator_bind_address": coordinator, "cluster_detection_method": "deactivate"}
-    try:
-        jax.distributed.initialize(coordinator, shutdown_timeout_seconds=_WAIT_SECONDS, **given)
-    except ValueError as error:
-        raise InputError(
-            f"JAX found no cluster ({error}). Give --coordinator and --shard."
-        ) from None
-    return Shard(jax.process_index(), jax.process_count())
+def run_on_one_host(study: Study, folder: Path, force: bool, shown: bool, every: float) -> Any:
+    """Play a shard. The last host to finish merges them all, and it alone returns the results."""
+    shards = [Shard(number, study.shard.count) for number in range(study.shard.count)]
+    digest = study.manifest.digest
 
+    def is_done(shard: Shard) -> bool:
+        receipt = shard.receipt(folder)
+        return shard.path(folder).exists() and receipt.exists() and receipt.read_text() == digest
 
-def wait_for_hosts() -> None:
-    jax.distributed.shutdown()
+    if not is_done(study.shard):  # or else another host may be merging it
+        study.run(folder, force, shown, every)
+        study.shard.receipt(folder).write_text(digest)
+    if all(map(is_done, shards)):
+        with contextlib.suppress(InUse):  # another host finished at the same moment
+            return merging.finish(folder, [shard.path(folder) for shard in shards], force)
+    return None

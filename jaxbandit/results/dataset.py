@@ -1,9 +1,7 @@
 """A sweep as an xarray Dataset, and as results.nc. docs/sweeps.md lists its variables."""
 
-import contextlib
 import json
 import math
-import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,51 +46,35 @@ RESERVED = {
 
 
 def build(manifest: Manifest, shards: Sequence[Work]) -> "Dataset":
+    import xarray
+
     layout = _Layout(manifest)
     by_run = {name: np.empty(layout.shape(name)) for name in layout.by_run}
-    data = layout.dataset(layout.fill(shards, by_run), by_run)
-    return _tidy(data)
+    variables = layout.variables(layout.fill(shards, by_run) | by_run)
+    coordinates = {name: netcdf.as_array(values) for name, values in layout.coordinates.items()}
+    coords = xarray.Coordinates(coordinates, indexes={})
+    return _tidy(xarray.Dataset(variables, coords, layout.attributes))
 
 
 def write(path: Path, manifest: Manifest, shards: Sequence[Work]) -> None:
     """The values for each run go straight to the file, a slab at a time."""
-    import h5netcdf
-    import h5py
-
     layout = _Layout(manifest)
-    with netcdf.created(path) as stream, h5netcdf.File(stream, "w") as file:
-        file.dimensions = {name: len(values) for name, values in layout.coordinates.items()}
+    with netcdf.created(path, layout.coordinates) as file:
         by_run = {
             name: file.create_variable(name, layout.dims(name), float) for name in layout.by_run
         }
-        small = layout.fill(shards, by_run)
-        data = layout.dataset(small, {})
-        for name, variable in data.variables.items():
-            text = variable.dtype.kind == "U"
-            values = variable.values.astype(object) if text else variable.values
-            file.create_variable(
-                str(name), variable.dims, h5py.string_dtype() if text else None, values
-            )
-        file.attrs.update(data.attrs)
-
-
-def _pinned(path: Path) -> Any:
-    """Open for as long as it is used, so that a later run cannot swap the file's contents."""
-    import h5netcdf
-    import h5py
-
-    with contextlib.ExitStack() as opened:
-        stream = opened.enter_context(path.open("rb"))
-        file = h5netcdf.File(opened.enter_context(h5py.File(stream)), decode_vlen_strings=True)
-        weakref.finalize(file, opened.pop_all().close)  # at the latest before Python unloads h5py
-    return file
+        for name, variable in layout.variables(layout.fill(shards, by_run)).items():
+            netcdf.add_variable(file, name, *variable)
+        file.attrs.update(layout.attributes)
 
 
 def read(path: Path) -> "Dataset":
     """The values for each run are read only when they are used."""
     import xarray
 
-    store = xarray.backends.H5NetCDFStore(_pinned(path), mode="r")
+    from jaxbandit.results.pinned import PinnedStore
+
+    store = PinnedStore(path.open("rb"))
     data = xarray.open_dataset(store, create_default_indexes=False, cache=False)
     for name in data.variables.keys() - {*_BY_RUN, "run"}:
         data[name].load()
@@ -121,7 +103,7 @@ class _Layout:
             np.argmin([sum(map(len, axes.values())) for axes in self.varied.values()])
         )
         first = manifest.cells[0]["experiment"]
-        runs = np.arange(first["runs"], dtype=np.uint32) + np.uint32(first["first_run"])
+        runs = netcdf.run_numbers(first)
         rounds = {t for cell in manifest.cells for t in cell["experiment"]["checkpoints"]}
         self.coordinates: dict[str, Any] = manifest.axes | {
             "round": np.array(sorted(rounds)),
@@ -148,27 +130,16 @@ class _Layout:
             len(self.grid),
         )
         for rest in np.ndindex(self.index.shape[1:depth]):
+            baseline = None
             for policy in dict.fromkeys([self.baseline, *range(len(self.index))]):
-                place = (policy, *rest)
-                slab = {name: np.full(self.shape(name, depth), np.nan) for name in by_run}
-                views = slab | {name: values[(*place, ...)] for name, values in small.items()}
-                for inner, number in np.ndenumerate(self.index[place]):
-                    self._fill_cell(self.manifest.cells[int(number)], shards, views, inner)
-                if policy == self.baseline:
-                    baseline = slab["final_regret"]
-                self._summarise(slab["final_regret"], baseline, views)
-                for name, values in slab.items():
-                    by_run[name][place] = values
+                baseline = self._fill_slab((policy, *rest), shards, small, by_run, baseline)
         small["worst_runs"] = small["worst_runs"].astype(np.int64)
         return small
 
-    def dataset(self, small: dict[str, np.ndarray], by_run: dict[str, np.ndarray]) -> "Dataset":
-        import xarray
-
+    def variables(self, filled: dict[str, np.ndarray]) -> dict[str, Any]:
+        """The dimensions and values of these, and of those that come from the manifest."""
         cells, arms = self.manifest.cells, self.coordinates["arm"]
-        variables: dict[str, Any] = {
-            n: (self.dims(n), values) for n, values in (small | by_run).items()
-        }
+        variables = {name: (self.dims(name), values) for name, values in filled.items()}
         for name in _TEXTS:
             variables[name] = (
                 self.grid,
@@ -179,14 +150,34 @@ class _Layout:
         named = [cells[n]["experiment"]["arm_names"] for n in firsts]
         names = [names + list(map(str, arms[len(names) :])) for names in named]
         variables["arm_name"] = ("bandit", "arm"), np.array(names)
-        attrs = netcdf.attributes(self.manifest.experiments, self.manifest.source)
-        attrs |= {"varied": json.dumps(self.varied), "baseline": list(self.varied)[self.baseline]}
-        coordinates = {name: np.asarray(values) for name, values in self.coordinates.items()}
-        coords = xarray.Coordinates(coordinates, indexes={})
-        return xarray.Dataset(variables, coords, attrs)
+        return variables
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        own = {"varied": json.dumps(self.varied), "baseline": list(self.varied)[self.baseline]}
+        return netcdf.attributes(self.manifest.experiments, self.manifest.source) | own
 
     def _numbers(self, depth: int) -> int:
         return sum(math.prod(self.shape(name, depth)) for name in self.by_run)
+
+    def _fill_slab(
+        self,
+        place: tuple[int, ...],
+        shards: Sequence[Work],
+        small: dict[str, np.ndarray],
+        by_run: dict[str, Any],
+        baseline: np.ndarray | None,
+    ) -> np.ndarray:
+        """Returns the baseline's final regrets, which are this slab's if there are none yet."""
+        slab = {name: np.full(self.shape(name, len(place)), np.nan) for name in by_run}
+        views = slab | {name: values[(*place, ...)] for name, values in small.items()}
+        for inner, number in np.ndenumerate(self.index[place]):
+            self._fill_cell(self.manifest.cells[int(number)], shards, views, inner)
+        baseline = slab["final_regret"] if baseline is None else baseline
+        self._summarise(slab["final_regret"], baseline, views)
+        for name, values in slab.items():
+            by_run[name][place] = values
+        return baseline
 
     def _fill_cell(
         self,
@@ -195,7 +186,7 @@ class _Layout:
         views: dict[str, Any],
         at: tuple[int, ...],
     ) -> None:
-        tally, final_regret, regret, pulls = gather(cell, shards)
+        tally, _, regret, pulls = gather(cell, shards, views["final_regret"][at])
         rounds = self.coordinates["round"].searchsorted(cell["experiment"]["checkpoints"])
         curves, arms = tally.curves(), slice(cell["arms"])
         for name, values in curves.items():
@@ -203,7 +194,6 @@ class _Layout:
         views["mean_final_regret"][at] = curves["mean_regret"][-1]
         views["final_stderr"][at] = curves["stderr"][-1]
         views["wrong_share"][at], views["seconds"][at] = tally.wrong / tally.runs, tally.seconds
-        views["final_regret"][at] = final_regret
         if "regret" in views:
             views["regret"][at][:, rounds], views["pulls"][at][:, arms] = regret, pulls
 
@@ -212,8 +202,8 @@ class _Layout:
         worst = statistics.worst_first(regret, _WORST)
         found = {
             **{"difference": mean, "difference_low": low, "difference_high": high},
-            "quantiles": np.moveaxis(np.quantile(regret, QUANTILES, axis=-1), 0, -1),
-            "worst_runs": self.coordinates["run"][worst],
+            "quantiles": np.moveaxis(statistics.quantiles(regret, QUANTILES), 0, -1),
+            "worst_runs": self.coordinates["run"].start + worst,
             "worst_regret": np.take_along_axis(regret, worst, -1),
         }
         for name, values in found.items():

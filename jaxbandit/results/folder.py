@@ -27,9 +27,11 @@ def save(folder: Path, results: Mapping[str, Result], source: str, force: bool) 
 
 
 @contextlib.contextmanager
-def new_results(folder: Path, experiments: Mapping[str, Any], force: bool) -> Generator[Path]:
+def new_results(
+    folder: Path, experiments: Mapping[str, Any], force: bool, is_sweep: bool = False
+) -> Generator[Path]:
     """Where to write results.nc. Results that may be of other code are first copied aside."""
-    stored = check_destination(folder, experiments, force)
+    stored = check_destination(folder, experiments, force, is_sweep)
     folder.mkdir(parents=True, exist_ok=True)
     if identity.untraceable(stored, experiments):
         aside = (folder / f"results-before-upgrade-{n}" for n in itertools.count(1))
@@ -61,7 +63,9 @@ def results_file(folder: Path) -> Path:
     return folder / RESULTS
 
 
-def check_destination(folder: Path, experiments: Mapping[str, Any], force: bool) -> dict[str, Any]:
+def check_destination(
+    folder: Path, experiments: Mapping[str, Any], force: bool, is_sweep: bool = False
+) -> dict[str, Any]:
     """Raise unless these experiments' results can be saved there. Touches nothing.
 
     Returns the stored experiments that they were checked against.
@@ -89,12 +93,14 @@ def check_destination(folder: Path, experiments: Mapping[str, Any], force: bool)
         raise InputError(
             f"{folder} holds a {RESULTS} that this jaxbandit cannot read. {_WAY_OUT}"
         ) from None
-    require_kept(folder, stored, experiments)
+    require_kept(folder, stored, experiments, is_sweep)
     return stored
 
 
-def require_kept(place: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    if reason := identity.lost(old, new):
+def require_kept(
+    place: Path, old: Mapping[str, Any], new: Mapping[str, Any], is_sweep: bool
+) -> None:
+    if reason := identity.lost(old, new, is_sweep):
         raise InputError(f"{place} holds another experiment's results, which {reason}. {_WAY_OUT}")
 
 

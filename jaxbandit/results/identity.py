@@ -8,6 +8,7 @@ from typing import Any
 Experiment = Mapping[str, Any]  # as in Result.experiment
 
 BUILT_IN, LEAP = "built-in", "leap"  # an experiment's code, where it is not a user's own
+_RECORDING = ("keep", "checkpoints")  # settings that change no run
 
 
 def identity(experiment: Experiment) -> dict[str, Any]:
@@ -30,8 +31,29 @@ def work_key(experiment: Experiment, ran_on: Mapping[str, str]) -> str:
     ).hexdigest()
 
 
-def lost(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> str:
-    """What of the old experiments the new ones lack. Labels may change, and runs may be added."""
+def runs_key(experiment: Experiment, ran_on: Mapping[str, str]) -> str:
+    """Equal for cells that play the same runs, whatever they record of them."""
+    return work_key({**experiment, **dict.fromkeys(_RECORDING)}, ran_on)
+
+
+def subject(experiment: Experiment) -> str:
+    """Equal for cells that a user would call the same: one policy, bandit and settings."""
+    return _text(identity(experiment) | dict.fromkeys([*_RECORDING, "code", "numerics"]))
+
+
+def records_all_of(old: Experiment, new: Experiment) -> bool:
+    """Whether the old one's record of its runs holds all that the new one wants of them."""
+    keeps_enough = min(new["keep"], old["runs"]) <= old["keep"]
+    return keeps_enough and {*new["checkpoints"]} <= {*old["checkpoints"]}
+
+
+def lost(old: Mapping[str, Experiment], new: Mapping[str, Experiment], sweep: bool = False) -> str:
+    """What of the old experiments the new ones lack. Labels may change, and runs may be added.
+
+    A sweep may also record less, as by default it does.
+    """
+    if sweep:
+        old = _recorded_as(old, new)
     unsure = untraceable(old, new)
     for name in _missing(old, new):
         if name not in unsure:
@@ -39,29 +61,42 @@ def lost(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> str:
     return ""
 
 
-def untraceable(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> list[str]:
+def untraceable(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> set[str]:
     """Those that differ only in a hash of a user's code that other versions made.
 
     The upgrade alone may have changed that hash, so they are computed again and not refused.
     """
+    old = _recorded_as(old, new)
     tracers = {each.get("traced_by") for each in new.values() if has_own_code(each)}
-    changed = _missing(old, new, ignored="code")
-    return [
+    changed = set(_missing(old, new, ignored="code"))
+    return {
         name
         for name in _missing(old, new)
         if name not in changed and has_own_code(old[name])
         if old[name].get("traced_by") not in tracers
-    ]
+    }
 
 
 def why_redone(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """Why a manifest's cell cannot use the saved runs of an earlier one, as a clause."""
-    before, after = old["experiment"], new["experiment"]
+    after = new["experiment"]
+    before = _recorded_as({"": old["experiment"]}, {"": after})[""]
     if untraceable({"": before}, {"": after}):
         return "another version of jaxbandit or JAX saved it, so your code cannot be compared"
     if identity(before) != identity(after):
         return f"its {_first_difference(before, after)} changed"
     return "it was saved from {engine} on {device}".format(**old["ran_on"])
+
+
+def _recorded_as(
+    old: Mapping[str, Experiment], new: Mapping[str, Experiment]
+) -> dict[str, Experiment]:
+    """The old experiments, cut down to what the new ones record."""
+    by_horizon, cut = {each["horizon"]: each for each in new.values()}, dict(old)
+    for name, each in old.items():
+        if (like := by_horizon.get(each["horizon"])) and records_all_of(each, like):
+            cut[name] = {**each, **{key: like[key] for key in _RECORDING}}
+    return cut
 
 
 def _difference(name: str, old: Experiment, new: Experiment) -> str:

@@ -1,8 +1,12 @@
 """What an experiment consists of, as JSON can hold it: enough to merge it without running code."""
 
 import dataclasses
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from jaxbandit.results.identity import work_key
 from jaxbandit.results.tally import Piece, blank_piece, place
@@ -20,6 +24,12 @@ class Manifest:
     @property
     def experiments(self) -> dict[str, Any]:
         return {self.name(cell): cell["experiment"] for cell in self.cells}
+
+    @property
+    def digest(self) -> str:
+        """The same on every host that runs this experiment."""
+        cells = [(self.name(cell), cell["key"], cell["experiment"]["runs"]) for cell in self.cells]
+        return hashlib.sha256(json.dumps([cells, self.source]).encode()).hexdigest()
 
     def name(self, cell: dict[str, Any]) -> str:
         bandit = f" on {cell['bandit']}" * (len(self.axes["bandit"]) > 1)
@@ -44,10 +54,12 @@ def saved_manifest(work: Work) -> Manifest | None:
     return manifest
 
 
-def gather(cell: dict[str, Any], shards: Sequence[Work]) -> Piece:
-    """All the runs of a cell, from its shards in order."""
+def gather(cell: dict[str, Any], shards: Sequence[Work], finals: np.ndarray | None = None) -> Piece:
+    """All the runs of a cell, from its shards in order. `finals` is room for final regrets."""
     runs, keep, checkpoints = (cell["experiment"][key] for key in ("runs", "keep", "checkpoints"))
     whole = blank_piece(runs, min(keep, runs), len(checkpoints), cell["arms"])
+    if finals is not None:
+        whole = whole._replace(final_regret=finals)
     for number, work in enumerate(shards):
         if tally := work.tally(cell["key"]):
             whole.tally.add(tally)

@@ -31,7 +31,9 @@ def finish(folder: Path, paths: Sequence[Path], force: bool) -> Any:
     """Save the results of these shards, and return them."""
     with _opened(paths) as (manifest, shards):
         if manifest.is_sweep:
-            with result_folder.new_results(folder, manifest.experiments, force) as path:
+            with result_folder.new_results(
+                folder, manifest.experiments, force, is_sweep=True
+            ) as path:
                 dataset.write(path, manifest, shards)
             results = dataset.read(folder / result_folder.RESULTS)
             result_folder.describe(folder, results)

@@ -29,31 +29,56 @@ _ARRAYS = {
 }
 _SCALARS = ("wrong_share", "engine", "fallback", "device", "seconds")
 _PACKAGES = ("jax", "jaxlib", "llvmlite", "numpy")
+_RUNS_AT_ONCE = 2**22
 
 
 def write(path: Path, results: Mapping[str, Result], source: str) -> None:
-    import xarray
-
+    """Each array goes straight to the file, as a second copy might not fit in memory."""
     first = next(iter(results.values()))
-    runs = np.arange(first.runs, dtype=np.uint32) + first.experiment["first_run"]
-    fields = _ARRAYS | dict.fromkeys(_SCALARS, ())
-    data = xarray.Dataset(
-        {
-            name: (("policy", *dims), np.array([getattr(r, name) for r in results.values()]))
-            for name, dims in fields.items()
-        },
-        coords={
-            "policy": list(results),
-            "round": first.rounds,
-            "arm": np.arange(first.mean_pulls.shape[1]),
-            "arm_name": ("arm", first.arm_names),
-            "run": runs,
-            "kept_run": runs[: len(first.regret)],
-        },
-        attrs=attributes({label: r.experiment for label, r in results.items()}, source),
-    )
-    with created(path) as stream:
-        data.to_netcdf(stream, engine="h5netcdf")
+    runs = run_numbers(first.experiment)
+    coordinates = {
+        "policy": list(results),
+        "round": first.rounds,
+        "arm": np.arange(first.mean_pulls.shape[1]),
+        "run": runs,
+        "kept_run": runs[: len(first.regret)],
+    }
+    with created(path, coordinates) as file:
+        add_variable(file, "arm_name", ("arm",), first.arm_names)
+        for name in _SCALARS:
+            add_variable(file, name, ("policy",), [getattr(r, name) for r in results.values()])
+        for name, dims in _ARRAYS.items():
+            variable = file.create_variable(name, ("policy", *dims), getattr(first, name).dtype)
+            variable.attrs.update({"coordinates": "arm_name"} if "arm" in dims else {})
+            for row, result in enumerate(results.values()):
+                if (values := getattr(result, name)).size:
+                    variable[row] = values
+        file.attrs.update(attributes({k: r.experiment for k, r in results.items()}, source))
+
+
+def run_numbers(experiment: Mapping[str, Any]) -> range:
+    return range(experiment["first_run"], experiment["first_run"] + experiment["runs"])
+
+
+def as_array(values: Any) -> np.ndarray:
+    """A range is of run numbers."""
+    if isinstance(values, range):
+        return np.arange(values.start, values.stop, dtype=np.uint32)
+    return np.asarray(values)
+
+
+def add_variable(file: Any, name: str, dims: tuple[Any, ...], values: Any) -> None:
+    import h5py
+
+    if isinstance(values, range):
+        variable = file.create_variable(name, dims, np.uint32)
+        for start in range(0, len(values), _RUNS_AT_ONCE):
+            part = as_array(values[start : start + _RUNS_AT_ONCE])
+            variable[start : start + len(part)] = part
+    elif (array := np.asarray(values)).dtype.kind == "U":
+        file.create_variable(name, dims, h5py.string_dtype(), array.astype(object))
+    else:
+        file.create_variable(name, dims, data=array)
 
 
 def attributes(experiments: Mapping[str, Any], source: str) -> dict[str, Any]:
@@ -90,10 +115,17 @@ class _Forgiving(io.FileIO):
 
 
 @contextlib.contextmanager
-def created(path: Path) -> Generator[Any]:
+def created(path: Path, coordinates: Mapping[str, Any]) -> Generator[Any]:
+    """A new h5netcdf file with these dimensions."""
+    import h5netcdf
+
     with _Forgiving(path, "w+") as stream:
         try:
-            yield stream
+            with h5netcdf.File(stream, "w") as file:
+                file.dimensions = {name: len(values) for name, values in coordinates.items()}
+                for name, values in coordinates.items():
+                    add_variable(file, name, (name,), values)
+                yield file
         finally:
             if stream.failure:
                 raise stream.failure

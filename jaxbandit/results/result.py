@@ -85,7 +85,7 @@ class Result:
         checks.require(
             "probability", probability, (probability >= 0) & (probability <= 1), "from 0 to 1"
         )
-        return np.quantile(self.final_regret, probability)
+        return statistics.quantiles(self.final_regret, probability)
 
     def worst_runs(self, count: int = 10) -> np.ndarray:
         """The numbers of the runs with the most regret, the worst first."""

@@ -8,6 +8,8 @@ from jaxbandit import checks
 from jaxbandit.errors import InputError
 
 QUANTILES = (0.1, 0.5, 0.9, 0.99, 0.999, 0.9999)
+_CHUNK = 2**21  # runs that are copied at a time, as all of them may fill the memory
+_MARKS = 2**14
 
 
 class Difference(NamedTuple):
@@ -33,9 +35,10 @@ def paired_difference(one: Any, other: Any, level: float = 0.95) -> Difference:
     a, b = (np.asarray(getattr(each, "final_regret", each), np.float64) for each in (one, other))
     if not a.ndim or a.shape[-1:] != b.shape[-1:]:
         raise InputError(f"Pairs need the same runs, but the shapes are {a.shape} and {b.shape}.")
-    differences, runs = a - b, a.shape[-1]
-    mean = differences.mean(axis=-1)
-    stderr = differences.std(axis=-1) / np.sqrt(runs - 1 or np.nan)
+    pairs, runs = list(zip(_chunks(a), _chunks(b), strict=True)), a.shape[-1]
+    mean = np.sum([(x - y).sum(-1) for x, y in pairs], axis=0) / runs
+    squares = np.sum([np.square(x - y - mean[..., None]).sum(-1) for x, y in pairs], axis=0)
+    stderr = np.sqrt(squares / runs) / np.sqrt(runs - 1 or np.nan)
     return Difference(
         mean, stderr, *(mean + sign * margin(stderr, runs, level) for sign in (-1, 1))
     )
@@ -47,20 +50,62 @@ def margin(stderr: Any, runs: int, level: float = 0.95) -> Any:
     return stdtrit(runs - 1, (1 + level) / 2) * stderr
 
 
+def quantiles(final_regret: np.ndarray, probability: Any) -> Any:
+    """As np.quantile along the last axis."""
+    if (runs := final_regret.shape[-1]) <= _CHUNK:
+        return np.quantile(final_regret, probability, axis=-1)
+    places = (runs - 1) * np.ravel(probability)
+    ranks = np.hstack([np.floor(places), np.ceil(places)]).astype(np.int64)
+    rows = [_at_ranks(regret, ranks) for regret in final_regret.reshape(-1, runs)]
+    low, high = np.array(rows, np.float64).T.reshape(2, len(places), -1)
+    found = low + (high - low) * (places % 1)[:, None]
+    return found.reshape(np.shape(probability) + final_regret.shape[:-1])[()]
+
+
 def worst_first(final_regret: np.ndarray, count: int) -> np.ndarray:
     """The places of the largest along the last axis. Of equal ones the earliest comes first."""
     count, places = min(count, final_regret.shape[-1]), []
     for regret in final_regret.reshape(-1, final_regret.shape[-1]):
-        least = np.partition(regret, -count)[-count]
-        above = np.flatnonzero(regret > least)
-        chosen = np.hstack([above, np.flatnonzero(regret == least)[: count - len(above)]])
-        places.append(chosen[np.argsort(-regret[chosen], kind="stable")])
+        chosen = np.hstack([n * _CHUNK + _largest(x, count) for n, x in enumerate(_chunks(regret))])
+        places.append(chosen[np.argsort(-regret[chosen], kind="stable")[:count]])
     return np.reshape(places, (*final_regret.shape[:-1], count))
 
 
 def survival(final_regret: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Some regrets, and the share of runs with at least each. The worst few are all there."""
-    ordered = np.sort(final_regret)
-    ranks = np.hstack([np.geomspace(1, len(ordered), 400), np.linspace(1, len(ordered), 200)])
-    values = np.unique(ordered[-ranks.round().astype(int)])
-    return values, 1 - ordered.searchsorted(values) / len(ordered)
+    runs = len(final_regret)
+    ranks = np.hstack([np.geomspace(1, runs, 400), np.linspace(1, runs, 200)])
+    values = np.unique(_at_ranks(final_regret, runs - ranks.round().astype(np.int64)))
+    return values, 1 - _count_below(final_regret, values) / runs
+
+
+def _chunks(by_run: np.ndarray) -> list[np.ndarray]:
+    return np.split(by_run, range(_CHUNK, by_run.shape[-1], _CHUNK), axis=-1)
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    count = min(count, len(values))
+    least = np.partition(values, -count)[-count]
+    above = np.flatnonzero(values > least)
+    return np.hstack([above, np.flatnonzero(values == least)[: count - len(above)]])
+
+
+def _count_below(values: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    return np.sum([np.sort(chunk).searchsorted(marks) for chunk in _chunks(values)], axis=0)
+
+
+def _at_ranks(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """np.sort(values)[ranks]. A sample gives marks, and only the gaps that hold a rank are kept."""
+    if len(values) <= _CHUNK:
+        return np.sort(values)[ranks]
+    marks = np.unique(np.hstack([-np.inf, values[:: len(values) // _MARKS + 1], np.inf]))
+    below = _count_below(values, marks)
+    gaps = below.searchsorted(ranks, "right")  # each lies from marks[gap - 1] up to marks[gap]
+    inside: dict[int, list[np.ndarray]] = {gap: [] for gap in gaps}
+    for ordered in map(np.sort, _chunks(values)):
+        for gap, found in inside.items():
+            start = ordered.searchsorted(marks[gap - 1], "right")  # any number may equal a mark
+            found.append(ordered[start : ordered.searchsorted(marks[gap])].copy())
+    tops = {gap: np.sort(np.hstack([marks[gap - 1], *found])) for gap, found in inside.items()}
+    pairs = zip(gaps, ranks - below[gaps], strict=True)  # counted back from the gap's top
+    return np.array([tops[gap][max(place, -len(tops[gap]))] for gap, place in pairs])

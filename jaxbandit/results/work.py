@@ -14,6 +14,7 @@ from jaxbandit.results.records import Address, Records
 from jaxbandit.results.tally import PULLS, Piece, Tally
 
 FOLDER = "work"
+MAX_SHARDS = 500  # a merge holds them all open
 _STRETCH = 2**18  # numbers that are copied at a time
 
 
@@ -29,6 +30,10 @@ class Shard(NamedTuple):
     def path(self, folder: Path) -> Path:
         return folder / FOLDER / f"shard-{self.number}-of-{self.count}.sqlite"
 
+    def receipt(self, folder: Path) -> Path:
+        """A file that names the experiment once this shard has finished it."""
+        return self.path(folder).with_suffix(".done")
+
 
 class SavedBlock(NamedTuple):
     """What a snapshot is of."""
@@ -39,6 +44,14 @@ class SavedBlock(NamedTuple):
     @property
     def keys(self) -> list[str]:
         return [key for key, *_ in self.segments]
+
+    @property
+    def runs(self) -> list[range]:
+        return [range(*runs) for _, *runs in self.segments]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.runs))
 
     @property
     def name(self) -> str:

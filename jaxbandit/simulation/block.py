@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxbandit.results.identity import Experiment
 from jaxbandit.results.tally import PULLS, Piece, Tally
 from jaxbandit.simulation.device_recorder import DeviceRecorder
 from jaxbandit.simulation.ledger import Ledger
@@ -91,8 +92,26 @@ class Block(abc.ABC):
 
     def _padded(self, by_run: np.ndarray) -> np.ndarray:
         """With the last run repeated to fill the block."""
-        padding = by_run[..., -1:].repeat(self.job.engine.block_size - self.count, -1)
-        return np.concatenate([by_run, padding], -1)
+        if not (missing := self.job.engine.block_size - self.count):
+            return by_run
+        return np.pad(by_run, [(0, 0)] * (by_run.ndim - 1) + [(0, missing)], "edge")
+
+
+def part_of_snapshot(
+    snapshot: list[np.ndarray], runs: list[range], rows: list[int], old: Experiment, new: Experiment
+) -> list[np.ndarray]:
+    """Of a block with these runs in its segments, just those `rows`, as `new` would record them."""
+    (t, point), tables, curves, *by_run = snapshot
+    chosen = np.isin(np.arange(len(runs)), rows).repeat(list(map(len, runs)))
+    places = np.concatenate(runs) - old["first_run"]
+    kept = (chosen & (places < new["keep"]))[places < old["keep"]]
+    points = np.searchsorted(old["checkpoints"], new["checkpoints"])
+    return [
+        np.array([t, points.searchsorted(point)]),
+        tables[np.ix_(rows, points)],
+        curves[np.ix_(kept, points)],
+        *(x.compress(chosen, -1) for x in by_run),
+    ]
 
 
 def _records_on_device(engine: Any) -> bool:

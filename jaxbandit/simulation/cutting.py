@@ -10,11 +10,17 @@ def blocks(
 ) -> Iterator[list[Segment]]:
     """A cell's runs come in order. A saved block is left whole if all its runs are wanted."""
     left = dict(wanted)
-    for block in sorted(saved, key=_first_run):
-        if not all(_holds(left.get(cell, range(0)), runs) for cell, runs in block):
+    waiting = [b for b in saved if all(_holds(left.get(c, range(0)), runs) for c, runs in b)]
+    waiting.sort(key=_first_run)
+    while waiting:
+        starts = _starts(waiting)
+        block = next((b for b in waiting if _starts([b]).items() <= starts.items()), waiting[0])
+        waiting.remove(block)
+        if not all(_holds(left[cell], runs) for cell, runs in block):  # it overlaps another
             continue
         first_cell = _first_run(block)[0]
-        before = [Segment(cell, left.pop(cell)) for cell in list(left) if cell < first_cell]
+        earlier = [cell for cell in left if cell < first_cell and cell not in starts]
+        before = [Segment(cell, left.pop(cell)) for cell in earlier]
         for cell, runs in block:
             start = left[cell].index(runs[0])
             before.append(Segment(cell, left[cell][:start]))
@@ -22,6 +28,12 @@ def blocks(
         yield from _cut(before, capacity)
         yield block
     yield from _cut(map(Segment._make, left.items()), capacity)
+
+
+def _starts(saved: list[list[Segment]]) -> dict[int, int]:
+    """Each cell's earliest run in these blocks."""
+    pairs = ((cell, runs[0]) for block in saved for cell, runs in block)
+    return dict(sorted(pairs, reverse=True))
 
 
 def _first_run(block: list[Segment]) -> tuple[int, int]:

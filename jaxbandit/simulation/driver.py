@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 from jaxbandit.results.tally import Piece
 from jaxbandit.results.work import SavedBlock, Work
+from jaxbandit.simulation import memory
 from jaxbandit.simulation.block import Segment
 from jaxbandit.simulation.cutting import blocks
 from jaxbandit.simulation.job import BaseJob
@@ -22,12 +23,15 @@ def drive(
     take: Take,
     progress: Progress,
     work: Work | None = None,
+    ending: threading.Event | None = None,
 ) -> None:
     """Play these runs, and hand them to `take` in order, so that timing changes no last digit.
 
-    With `work`, blocks in progress are saved there, and taken up again.
+    With `work`, blocks in progress are saved there, and taken up again. Once `ending` is set,
+    they are saved at once, and CancelledError is raised.
     """
     saved = _saved_blocks(job, work) if work else []
+    workers, ending = memory.workers(job), ending or threading.Event()
     stopped, handed_over = threading.Event(), time.perf_counter()
     waiting: collections.deque[tuple[list[Segment], Future[list[Piece]]]] = collections.deque()
 
@@ -44,13 +48,12 @@ def drive(
             work.commit(only_if_due=True)
         handed_over = now
 
-    with ThreadPoolExecutor(job.engine.workers) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         try:
             for segments in blocks(wanted, job.engine.block_size, saved):
-                waiting.append(
-                    (segments, pool.submit(_play, job, segments, progress, work, stopped))
-                )
-                if len(waiting) > 2 * job.engine.workers:
+                future = pool.submit(_play, job, segments, progress, work, stopped, ending)
+                waiting.append((segments, future))
+                if len(waiting) > 2 * workers:
                     hand_over()
             while waiting:
                 hand_over()
@@ -74,20 +77,23 @@ def _play(
     progress: Progress,
     work: Work | None,
     stopped: threading.Event,
+    ending: threading.Event,
 ) -> list[Piece]:
-    if stopped.is_set():
+    if stopped.is_set() or ending.is_set():
         raise CancelledError
     block, saved = job.block(segments), time.monotonic()
     if work and (snapshot := work.snapshot(_as_saved(job, segments))):
         block.restore(snapshot)
+        snapshot.clear()
         progress.skip(block.t * block.count)
     for rounds in block.play():
         progress.advance(rounds * block.count)
-        if stopped.is_set():
-            raise CancelledError
-        if work and time.monotonic() - saved >= work.save_every:
+        failed, last = stopped.is_set(), ending.is_set()
+        if work and (last or (not failed and time.monotonic() - saved >= work.save_every)):
             work.write_snapshot(_as_saved(job, segments), block.snapshot())
             saved = time.monotonic()
+        if failed or last:
+            raise CancelledError
     return block.pieces()
 
 

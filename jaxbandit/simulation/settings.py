@@ -32,15 +32,6 @@ class Settings:
     def kept(self) -> int:
         return min(self.keep, self.runs)
 
-    def check_memory(self, num_arms: int, num_policies: int) -> None:
-        points = len(self.checkpoints)
-        size = 8 * (self.runs + points * num_arms + self.kept * points) + 8 * self.kept * num_arms
-        if size * num_policies > checks.MAX_RESULT_BYTES:
-            raise InputError(
-                f"The results would take {size * num_policies / 1e9:,.0f} GB, and the limit is "
-                f"{checks.MAX_RESULT_BYTES / 1e9:.0f} GB. Lower keep, checkpoints or runs."
-            )
-
 
 def make_settings(
     horizon: Any,

@@ -14,6 +14,7 @@ from jaxbandit.simulation.block import Segment
 from jaxbandit.simulation.driver import drive
 from jaxbandit.simulation.job import BaseJob
 from jaxbandit.simulation.labels import by_label
+from jaxbandit.simulation.memory import Footprint
 from jaxbandit.simulation.progress import Progress
 from jaxbandit.simulation.routing import checked_cell, make_job
 from jaxbandit.simulation.settings import Settings, make_settings
@@ -79,7 +80,7 @@ def _run(
         label: checked_cell(p, bandit, settings, engine)
         for label, p in by_label(policies, Policy).items()
     }
-    settings.check_memory(bandit.num_arms, len(cells))
+    Footprint.of(list(cells.values())).check()
     jobs = {label: make_job([cell], engine, settings.runs) for label, cell in cells.items()}
     with Progress(len(jobs), len(jobs) * settings.runs * settings.horizon, shown) as progress:
         return {label: _result(job, progress) for label, job in jobs.items()}

@@ -60,9 +60,9 @@ def sweep(
         folder = checks.path("out", out)
         study.run(folder, force, progress)
         return merging.finish(folder, [Shard().path(folder)], force)
-    if study.disk > _MOST_IN_MEMORY:
+    if (size := study.footprint.on_disk) > _MOST_IN_MEMORY:
         raise InputError(
-            f"The results would take {study.disk / 2e9:,.1f} GB. Give out= a folder to hold them."
+            f"The results would take {size / 2e9:,.1f} GB. Give out= a folder to hold them."
         )
     with tempfile.TemporaryDirectory() as name:
         study.run(Path(name), force, progress)
