@@ -57,9 +57,8 @@ def saved_manifest(work: Work) -> Manifest | None:
 def gather(cell: dict[str, Any], shards: Sequence[Work], finals: np.ndarray | None = None) -> Piece:
     """All the runs of a cell, from its shards in order. `finals` is room for final regrets."""
     runs, keep, checkpoints = (cell["experiment"][key] for key in ("runs", "keep", "checkpoints"))
-    whole = blank_piece(runs, min(keep, runs), len(checkpoints), cell["arms"])
-    if finals is not None:
-        whole = whole._replace(final_regret=finals)
+    blank = blank_piece(0, min(keep, runs), len(checkpoints), cell["arms"])
+    whole = blank._replace(final_regret=np.empty(runs) if finals is None else finals)
     for number, work in enumerate(shards):
         if tally := work.tally(cell["key"]):
             whole.tally.add(tally)

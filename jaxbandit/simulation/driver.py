@@ -16,6 +16,8 @@ from jaxbandit.simulation.progress import Progress
 
 Take = Callable[[Segment, Piece], None]
 
+_PLAY_PER_SAVE = 4  # a block that is slow to save plays that many times as long between saves
+
 
 def drive(
     job: BaseJob,
@@ -81,17 +83,20 @@ def _play(
 ) -> list[Piece]:
     if stopped.is_set() or ending.is_set():
         raise CancelledError
-    block, saved = job.block(segments), time.monotonic()
+    block = job.block(segments)
     if work and (snapshot := work.snapshot(_as_saved(job, segments))):
         block.restore(snapshot)
         snapshot.clear()
         progress.skip(block.t * block.count)
+    due = time.monotonic() + (work.save_every if work else 0)
     for rounds in block.play():
         progress.advance(rounds * block.count)
-        failed, last = stopped.is_set(), ending.is_set()
-        if work and (last or (not failed and time.monotonic() - saved >= work.save_every)):
+        failed, last, now = stopped.is_set(), ending.is_set(), time.monotonic()
+        if work and (last or (now >= due and not failed)):
             work.write_snapshot(_as_saved(job, segments), block.snapshot())
-            saved = time.monotonic()
+            if work.save_every:
+                took = time.monotonic() - now
+                due = now + took + max(work.save_every, _PLAY_PER_SAVE * took)
         if failed or last:
             raise CancelledError
     return block.pieces()

@@ -56,7 +56,8 @@ class Footprint:
     @property
     def on_disk(self) -> int:
         """Of the saved work and the result file together."""
-        return (self.places + self.cells) * (self.curves + self.finals + self.kept)
+        run_numbers = self.finals // 2
+        return (self.places + self.cells) * (self.curves + self.finals + self.kept) + run_numbers
 
     def check(self) -> None:
         if self.in_memory > checks.MAX_RESULT_BYTES:
@@ -67,11 +68,10 @@ class Footprint:
 
     def peak(self, jobs: Sequence[BaseJob], runs: int) -> int:
         """Of this process, once these jobs are compiled, if it plays that many runs of each."""
-        playing = max(_playing(job, runs) for job in jobs)
         # One cell's curves and kept runs are copied as they are read, summed up and drawn.
         finishing = _LOADED_LATER + self.in_memory + self.places * self.curves
         finishing += 2 * self.curves + self.kept
-        return _peak_so_far() + self.described + max(playing, finishing)
+        return _peak_so_far() + self.described + max(in_play(jobs, runs), finishing)
 
 
 def workers(job: BaseJob) -> int:
@@ -80,13 +80,18 @@ def workers(job: BaseJob) -> int:
     return max(min(job.engine.workers, room), 1)
 
 
+def in_play(jobs: Sequence[BaseJob], runs: int) -> int:
+    """The most that blocks in progress take, in memory and again on disk once they are saved."""
+
+    def of(job: BaseJob) -> int:
+        blocks = -(-runs * len(job.cells) // job.engine.block_size)
+        return min(workers(job), blocks) * _block_bytes(job, max(runs, 1))
+
+    return max(map(of, jobs))
+
+
 def size_text(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"
-
-
-def _playing(job: BaseJob, runs: int) -> int:
-    blocks = -(-runs * len(job.cells) // job.engine.block_size)
-    return min(workers(job), blocks) * _block_bytes(job, max(runs, 1))
 
 
 def _block_bytes(job: BaseJob, runs: int) -> int:

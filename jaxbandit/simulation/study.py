@@ -22,7 +22,7 @@ from jaxbandit.simulation.driver import drive
 from jaxbandit.simulation.ending import deferred_sigterm
 from jaxbandit.simulation.grid import Grid, Point
 from jaxbandit.simulation.job import BaseJob
-from jaxbandit.simulation.memory import Footprint, size_text, workers
+from jaxbandit.simulation.memory import Footprint, in_play, size_text, workers
 from jaxbandit.simulation.progress import Progress, duration
 from jaxbandit.simulation.routing import make_job
 
@@ -109,6 +109,7 @@ class Study:
             if (compiled := getattr(job, "traced", job)) not in rates:
                 rates[compiled] = self._trial_rate(job)
             seconds += len(job.cells) * len(self.runs) * job.settings.horizon / rates[compiled]
+        disk = max(self.footprint.on_disk, 2 * in_play(self.jobs, len(self.runs)))  # old and new
         shape = " x ".join(f"{len(values):,} {name}" for name, values in self.manifest.axes.items())
         return "\n".join(
             [
@@ -116,7 +117,7 @@ class Study:
                 f"runs    {len(self.runs):,} in each",
                 f"rounds  {rough(self.rounds)}",
                 f"memory  about {size_text(peak)}",
-                f"disk    about {size_text(self.footprint.on_disk)}",
+                f"disk    about {size_text(disk)}",
                 f"time    about {duration(seconds)}, without compiling or any work already saved",
             ]
         )

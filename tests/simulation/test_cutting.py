@@ -15,6 +15,8 @@ def test_saved_blocks_stay_whole_and_each_run_comes_once_in_order(runs, old, new
     saved = data.draw(st.lists(st.sampled_from(before), unique_by=repr))
     assert list(blocks(grid([0, 2, 4], runs), old, saved)) == before
 
+    moved = data.draw(st.permutations(range(6)))  # as when the values are listed in another order
+    saved = [[Segment(moved[cell], part) for cell, part in block] for block in saved]
     wanted = grid(range(6), runs + more)
     after = list(blocks(wanted, new, saved))
     assert all(block in after for block in saved)

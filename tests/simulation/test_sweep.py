@@ -1,5 +1,7 @@
 import itertools
 import json
+import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -129,6 +131,15 @@ def test_a_dataset_keeps_its_runs_when_its_folder_is_run_again(tmp_path):
     )
 
 
+def test_a_loaded_sweep_can_be_pickled_and_then_needs_no_folder(tmp_path):
+    data = jb.sweep(jb.UCB(jb.vary([1, 2])), BANDIT, out=tmp_path / "out", keep=2, **SETTINGS)
+    pickled = pickle.dumps([jb.load(tmp_path / "out"), data.sel(sigma=2)])
+    shutil.rmtree(tmp_path / "out")
+    whole, part = pickle.loads(pickle.dumps(pickle.loads(pickled)))
+    xarray.testing.assert_identical(whole, data)
+    xarray.testing.assert_identical(part, data.sel(sigma=2))
+
+
 def test_values_that_print_alike_and_names_that_are_taken(tmp_path):
     class Mine(jb.UCB):
         seed: float = 0
@@ -176,7 +187,7 @@ def test_paired_intervals_cover_at_their_stated_rate():
             lambda: jb.sweep(
                 jb.UCB(jb.linear(1, 2, 3e3)), BANDIT, horizon=5, runs=4e8, out="never"
             ),
-            r"19,200\.0 GB on disk",
+            r"19,201\.6 GB on disk",
         ),
     ],
 )
