@@ -100,8 +100,7 @@ def _block_bytes(job: BaseJob, runs: int) -> int:
     cells = min(len(job.cells), -(-size // runs))
     kept = min(size, cells * job.settings.kept)
     words = job.traced.words if isinstance(job, Job) else _LEAP_WORDS * arms
-    copies = 2 if job.engine.name == "scan" else 1  # XLA writes the next carry beside the last
-    by_run = 4 * words * copies + 8 * (2 * arms + 4)  # the carry, and the sums at a checkpoint
+    by_run = 2 * 4 * words + 8 * (2 * arms + 4)  # an engine copies the carry; a checkpoint's sums
     return size * by_run + 8 * points * (2 * cells * (PULLS + arms) + kept)
 
 

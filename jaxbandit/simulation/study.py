@@ -109,7 +109,7 @@ class Study:
             if (compiled := getattr(job, "traced", job)) not in rates:
                 rates[compiled] = self._trial_rate(job)
             seconds += len(job.cells) * len(self.runs) * job.settings.horizon / rates[compiled]
-        disk = max(self.footprint.on_disk, 2 * in_play(self.jobs, len(self.runs)))  # old and new
+        disk = max(self.footprint.on_disk, in_play(self.jobs, len(self.runs)))
         shape = " x ".join(f"{len(values):,} {name}" for name, values in self.manifest.axes.items())
         return "\n".join(
             [
