@@ -3,7 +3,9 @@
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import xarray
@@ -13,6 +15,7 @@ import jaxbandit as jb
 from jaxbandit.engines.fused.cpu import engine as fused
 from jaxbandit.results.records import Address, Records
 from jaxbandit.results.work import Work
+from jaxbandit.simulation import driver
 from jaxbandit.simulation.progress import Progress
 
 STOP = 60  # of 100 rounds
@@ -127,6 +130,7 @@ def test_a_comparison_gives_up_its_curves_only_by_force_and_computes_nothing(run
     assert run(text(more="keep = 3", runs=11), "--force") == (1100, again)
 
 
+@pytest.mark.slow
 def test_each_reason_to_compute_again_is_given(run, stop):
     def reason(*arguments):
         return run(*arguments)[1].partition(" again, as ")[2]
@@ -144,6 +148,22 @@ def test_each_reason_to_compute_again_is_given(run, stop):
     held.close()
     assert reason(text()).startswith("another version of jaxbandit or JAX saved its unfinished")
     assert reason(text("{vary = [1]}"), "--engine", "scan") == "it was saved from fused on cpu.\n"
+
+
+def test_a_block_that_is_slow_to_save_is_saved_less_often(run, monkeypatch):
+    """On a pretended clock, a round of the ten runs takes 10 seconds, and a save takes 100."""
+    seconds, saved_at = [], []
+
+    def save(work, block, arrays):
+        saved_at.append(arrays[0][0])
+        seconds.append(100)
+
+    clock = SimpleNamespace(monotonic=lambda: sum(seconds), perf_counter=time.perf_counter)
+    monkeypatch.setattr(driver, "time", clock)
+    monkeypatch.setattr(Progress, "advance", lambda self, rounds: seconds.append(rounds))
+    monkeypatch.setattr(Work, "write_snapshot", save)
+    run(text())
+    assert saved_at == [1, 41, 81]
 
 
 @pytest.mark.slow

@@ -59,6 +59,19 @@ def test_an_old_comparison_keeps_its_built_in_runs_and_a_copy_of_the_rest(run):
     assert len(mixed) == 2
 
 
+@pytest.mark.slow
+def test_an_old_comparison_becomes_a_sweep_and_so_does_a_users_own_policy(run):
+    change("comparison.toml", 'kind = "ucb"', 'kind = "ucb"\nsigma = {vary = [1.0, 2.0]}')
+    played, said = run("comparison")
+    assert (played, said.startswith("Computing 'Mine' again, as another")) == (2 * CELL, True)
+
+    change("mine.py", "    def index", "    c: float = 1.0\n\n    def index")
+    change("mine.py", "1 /", "self.c /")
+    assert run("comparison", out="new") == (3 * CELL, "")
+    change("comparison.toml", 'Mine"', 'Mine"\nc = {vary = [3, 1]}')
+    assert run("comparison", out="new") == (CELL, "")
+
+
 def test_an_old_folder_still_refuses_another_experiment(run):
     change("comparison.toml", "horizon", "seed = 1\nhorizon")
     assert "differ in seed" in run("comparison")[1]

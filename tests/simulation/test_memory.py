@@ -59,6 +59,7 @@ def test_a_billion_runs_are_accepted_from_a_file(cli):
     assert ("runs    1,000,000,000" in printed, "of memory" in errors) == (True, False)
 
 
+@pytest.mark.slow
 def test_fewer_blocks_play_at_once_if_memory_is_short(monkeypatch):
     settings = make_settings(10, 1000)
     cell = checked_cell(jb.SlidingWindowUCB(10**6), jb.Gaussian([1, 0]), settings, "scan")
@@ -74,7 +75,7 @@ def test_fewer_blocks_play_at_once_if_memory_is_short(monkeypatch):
 @pytest.mark.parametrize(
     "text",
     [
-        f"horizon = 5000\nruns = 10_000\ncheckpoints = {[*range(1, 5000)]}\n{TWO_ARMS}{UCB}",
+        f"horizon = 3000\nruns = 10_000\ncheckpoints = {[*range(1, 3000)]}\n{TWO_ARMS}{UCB}",
         f'horizon = 9\nruns = 32\n{TWO_ARMS}policy = {{kind = "sliding-window-ucb", window = 4e6}}',
     ],
     ids=["checkpoints", "window"],

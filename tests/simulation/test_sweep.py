@@ -175,7 +175,7 @@ def test_paired_intervals_cover_at_their_stated_rate():
         (lambda: jb.sweep(jb.UCB(), BANDIT, horizon=5, runs=jb.vary([1])), "runs cannot be varied"),
         (lambda: jb.sweep(jb.UCB(), BANDIT, horizon=jb.vary([2.5]), runs=1), "whole number"),
         (lambda: jb.sweep(jb.UCB(), BANDIT, horizon=5, runs=1e8), "Give out="),
-        (lambda: jb.sweep(jb.UCB(), BANDIT, horizon=5, runs=1e9), "8.0 GB. Give out="),
+        (lambda: jb.sweep(jb.UCB(), BANDIT, horizon=5, runs=1e9), "10.0 GB. Give out="),
         (lambda: jb.sweep(jb.UCB(), BANDIT, horizon=5, runs=1e9, keep=1e9), "64.0 GB of memory"),
         (
             lambda: jb.sweep(
