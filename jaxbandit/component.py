@@ -45,6 +45,15 @@ class Component:
             self._set("_is_varied", True)  # a sweep checks each of its values
             return
         for field, value in self._fields():
+            default = field.default
+            if (
+                default is not dataclasses.MISSING
+                and getattr(type(self), field.name) is not default
+            ):
+                raise InputError(
+                    f"{type(self).__name__}.{field.name} was set after the class was made, which "
+                    f"has no effect. Pass {field.name}=... when you make the object."
+                )
             if value is None and "None" in str(field.type):
                 continue
             if field.type in _REAL:
@@ -142,20 +151,25 @@ class Component:
 
 def _declare_new_defaults(cls: type[Component]) -> None:
     """A dataclass would ignore `sigma = 0.25` in a subclass, as it has no annotation."""
-    annotated = inspect.get_annotations(cls)
-    for field in dataclasses.fields(cls):  # so far, a parent's
+    annotated, inherited = inspect.get_annotations(cls), {}
+    for parent in reversed(cls.__mro__[1:]):  # as a dataclass does, so a sibling's may be lost
+        inherited |= (
+            {x.name: x for x in dataclasses.fields(parent)} if issubclass(parent, Component) else {}
+        )
+    for field in inherited.values():
         owner = next(k for k in cls.__mro__ if field.name in vars(k) | inspect.get_annotations(k))
-        is_declared = field.name in inspect.get_annotations(owner) and issubclass(owner, Component)
-        if is_declared or field.name not in vars(owner):
+        value, new = vars(owner).get(field.name, field), copy.copy(field)
+        if field.name in inspect.get_annotations(owner) and issubclass(owner, Component):
+            value = field if owner is cls else owner.__dataclass_fields__[field.name]
+        if value is field:
             continue
-        value, new = vars(owner)[field.name], copy.copy(field)
         if isinstance(value, property):
             raise InputError(
                 f"{field.name} is a field of {cls.__name__}'s parent, so it cannot be a property. "
                 f"Give it a value, as in `{field.name} = ...`."
             )
         if isinstance(value, dataclasses.Field):
-            new = value
+            new = copy.copy(value)
         elif type(value).__hash__ is None:  # such as a list
             new.default, new.default_factory = dataclasses.MISSING, lambda value=value: value
         else:
@@ -173,18 +187,23 @@ def check_argument(value: Any, kind: type[Component]) -> None:
     value._check_single()
 
 
+def is_ours(code: Any) -> bool:
+    """Whether a class or a function is jaxbandit's own."""
+    return getattr(code, "__module__", "").startswith("jaxbandit.")
+
+
 def is_built_in(component: Component) -> bool:
     """Whether all the code that it runs is jaxbandit's own."""
     values = [value for _, value in component._fields()]
     inner = jax.tree.leaves(values, is_leaf=lambda value: isinstance(value, Component))
     own = all(is_built_in(x) if isinstance(x, Component) else not callable(x) for x in inner)
-    return own and type(component).__module__.startswith("jaxbandit.")
+    return own and is_ours(type(component))
 
 
 def has_own_method(component: Component, name: str) -> bool:
     """Whether a user wrote this method, of the component or of one that it wraps."""
     inner = [value for _, value in component._fields() if isinstance(value, Component)]
-    is_own = not getattr(component, name, static).__module__.startswith("jaxbandit.")
+    is_own = hasattr(component, name) and not is_ours(getattr(component, name))
     return is_own or any(has_own_method(each, name) for each in inner)
 
 

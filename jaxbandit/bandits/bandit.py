@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks, random
-from jaxbandit.component import Component, in_32_bits
+from jaxbandit.component import Component, in_32_bits, is_ours
 from jaxbandit.errors import InputError
 from jaxbandit.random import Run
 
@@ -40,15 +40,15 @@ class Bandit(Component):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if cls.sample is Bandit.sample:
+        if all(map(is_ours, (cls.sample, cls.reward, cls.from_bits))):
             return
-        if cls.reward is not Bandit.reward:
+        if not is_ours(cls.sample) and cls.reward is not Bandit.reward and is_ours(cls.reward):
             raise InputError(
                 f"{cls.__name__} defines sample, but its parent does not draw rewards that way. "
                 "Subclass jb.Bandit."
             )
         for name in _KNOWN_OF_A_LAW:  # a built-in parent's are of the parent's rewards
-            if getattr(cls, name).__module__.startswith("jaxbandit."):
+            if is_ours(getattr(cls, name)):
                 setattr(cls, name, getattr(Bandit, name))
 
     def sample(self, key: jax.Array, arm: Any) -> jax.Array:

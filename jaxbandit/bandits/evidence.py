@@ -15,6 +15,7 @@ _STANDARD_ERRORS = 6
 # How many rewards may have gone unseen, in units of the width of all rewards. The first is that of
 # Bernstein's inequality. The second covers tails as heavy as a Pareto law's of index 1.01.
 _FEW_UNSEEN, _MANY_UNSEEN = 20, 2000
+_MANY_DRAWS = 10**7
 
 
 class Evidence(NamedTuple):
@@ -51,10 +52,13 @@ def require_consistent(
     else:
         widths = np.maximum(seen.most.max() - seen.least.min(), abs(miss))
         doubtful = unexplained * seen.count > _FEW_UNSEEN * widths
-        never_paid = (seen.least == 0) & (seen.most == 0)  # as a lottery ticket seldom does
-        wrong = (unexplained * seen.count > _MANY_UNSEEN * widths) & ~never_paid
-        if len(set(np.sign(miss[doubtful]))) > 1:  # a jackpot would err one way, and a swap both
-            wrong = doubtful
+        # An arm that never paid shows no scale. If it was not drawn often, it may be a lottery.
+        never_paid = (seen.least == 0) & (seen.most == 0)
+        unseen = np.where(seen.count < _MANY_DRAWS, np.inf, np.maximum(widths, 1))
+        wrong = unexplained * seen.count > _MANY_UNSEEN * np.where(never_paid, unseen, widths)
+        misplaced = doubtful & _fits_some_mean(means, seen)
+        if len(set(np.sign(miss[misplaced]))) > 1:
+            wrong |= misplaced
     if wrong.any():
         arm = np.argmax(wrong)
         raise InputError(
@@ -62,3 +66,11 @@ def require_consistent(
             f"{seen.count[arm]:,.0f} rewards of that arm average {seen.average[arm]:g}. Regret is "
             f"measured against the means. {advice}"
         )
+
+
+def _fits_some_mean(means: np.ndarray, seen: Evidence) -> np.ndarray:
+    """Of each average, as it does if the means are in the wrong order."""
+    ordered = np.sort(means)
+    above = ordered.searchsorted(seen.average)
+    nearest = (ordered.take(k, mode="clip") for k in (above - 1, above))
+    return np.minimum(*map(seen.doubt, nearest)) <= _STANDARD_ERRORS

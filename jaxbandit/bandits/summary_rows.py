@@ -11,6 +11,7 @@ from jaxbandit.bandits.csv_cells import folded
 from jaxbandit.errors import InputError
 
 _MANY_ROWS = 10  # beside an arm with so many, an arm with one row is in doubt
+_FALSE_ALARMS = 1e-3
 _KEEP_ALL = "To keep every arm as it is written, set min_count = 1."
 
 
@@ -75,22 +76,28 @@ def _refuse_totals(arms: list[Arm], rewards: np.ndarray) -> None:
         sums = np.concatenate([[0], ordered.cumsum()])
         for arm in arms:
             rows = places[arm.rows] if side == "above" else len(values) - 1 - places[arm.rows][::-1]
-            if _sums_up(rows, ordered, sums):
+            if _sums_up(rows, ordered, sums, len(arms)):
                 raise InputError(
                     f"line {arm.line}: {arm.name!r} looks like a summary and not an arm, as it is "
                     f"the sum or the mean of the rows {side} it. Delete all such rows. {_KEEP_ALL}"
                 )
 
 
-def _sums_up(rows: np.ndarray, values: np.ndarray, sums: np.ndarray) -> bool:
+def _sums_up(rows: np.ndarray, values: np.ndarray, sums: np.ndarray, num_arms: int) -> bool:
     """Whether each of these rows is the sum or the mean of the rows since the one before it."""
     ends = rows[:-1] if len(rows) > 2 else rows  # the last may be a grand total
     starts = np.concatenate([[0], ends[:-1] + 1])
     if (ends == starts).any() or (ends - starts).sum() < 3:
         return False
     totals = sums[ends] - sums[starts]
-    if not any(all(map(_rounds_to, x, values[ends])) for x in (totals, totals / (ends - starts))):
-        return False
+    if not all(map(_rounds_to, totals, values[ends])):
+        if not all(map(_rounds_to, totals / (ends - starts), values[ends])):
+            return False
+        # A mean lies among the observations, so one of few digits can match by chance.
+        units = [10.0 ** -len(f"{x:.12f}".rstrip("0").partition(".")[2]) for x in values[ends]]
+        chances = (min(unit / (values.std() or unit), 1) for unit in units)
+        if num_arms * math.prod(chances) > _FALSE_ALARMS:
+            return False
     # With rewards of 0 and 1, or constant ones, such a match is mere chance.
     blocks = zip(starts, ends, strict=True)
     return any(values[end] != 0 and values[end] not in values[start:end] for start, end in blocks)

@@ -1,5 +1,6 @@
 """Rewards sampled in advance."""
 
+import math
 from collections.abc import Sequence
 
 import jax
@@ -41,6 +42,8 @@ class Tape(Bandit):
 
     def _prepare(self) -> None:
         rows, means = _labels(self.rewards), _labels(self.means)
+        size = math.prod(getattr(self.rewards, "shape", ()))  # of an array, before it is copied
+        checks.whole("the number of rewards", size, 1, 2**31 - 1)
         self._set("rewards", rewards := checks.rewards("rewards", self.rewards))
         checks.whole("the number of rewards", np.size(rewards), 1, 2**31 - 1)
         if self.means is None:

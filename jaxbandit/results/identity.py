@@ -13,7 +13,7 @@ _RECORDING = ("keep", "checkpoints")  # settings that change no run
 
 def identity(experiment: Experiment) -> dict[str, Any]:
     """All that decides each run's record. Version 0.1.0 had numerics 1, and hashed all code."""
-    decisive = {"numerics": 1} | _without(dict(experiment), "text")
+    decisive = {"numerics": 1} | _essential(dict(experiment))
     if not has_own_code(experiment) and experiment["code"] != LEAP:
         decisive["code"] = BUILT_IN
     return {key: value for key, value in decisive.items() if key not in ("runs", "traced_by")}
@@ -121,14 +121,16 @@ def _missing(
     return [name for name, each in old.items() if runs.get(text(each), 0) < each["runs"]]
 
 
-def _without(value: Any, key: str) -> Any:
-    """A description less this key, in it and in each policy or bandit inside it."""
+def _essential(value: Any) -> Any:
+    """A description less its wording, and less unset fields, which an older version may lack."""
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return [_without(entry, key) for entry in value]
+        return list(map(_essential, value))
     if not isinstance(value, dict):
         return value
-    dropped = key if "built_in" in value else None
-    return {name: _without(entry, key) for name, entry in value.items() if name != dropped}
+    if "built_in" in value:
+        fields = {name: entry for name, entry in value["fields"].items() if entry is not None}
+        value = value | {"text": None, "fields": fields}
+    return {name: _essential(entry) for name, entry in value.items()}
 
 
 def _text(value: Any) -> str:

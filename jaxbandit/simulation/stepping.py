@@ -22,12 +22,12 @@ class SteppingBlock(Block):
         self.stride, self.numbers = 1, job.engine.place(self.runs, by_run=True)
         self.carry = job.engine.place(job.first(self.cells, self.runs), by_run=True)
         self._enter(0, [])
-        self.sums_checked = 0  # after this round
 
     def play(self) -> Iterator[int]:
         """A device works through its calls on its own, so the host waits once in a stride."""
         checkpoints, ends = self.job.settings.checkpoints, self.job.ends
-        settled, started = self.t, time.perf_counter()
+        settled, started, quickest = self.t, time.perf_counter(), float("inf")
+        checks = sum_check.rounds_to_check(self.job.cells[0].policy, ends[-1])
         while self.point < len(checkpoints):
             if self.t == checkpoints[self.point]:
                 self.record(self.carry.pulls, self.carry.arm)
@@ -38,12 +38,19 @@ class SteppingBlock(Block):
                     self.stretch + 1, [pulls.copy(), self.recorder.regret(self.ledger, pulls)]
                 )
             t0, pause = self.t, settled + self.stride
-            self.t = min(pause, checkpoints[self.point], ends[self.stretch])
+            later_checks = (t for t in checks if t > t0)
+            self.t = min(pause, checkpoints[self.point], ends[self.stretch], *later_checks)
             self.carry = self.job.engine.advance(self.params, self.carry, self.numbers, t0, self.t)
+            if self.t in checks:
+                self._raise_fault()
+                for row, cause in sum_check.outgrown_sums(self):
+                    raise self._error(row, self.t, cause)
             if self.t == pause or time.perf_counter() - started > _CALL_SECONDS:
                 self.settle()
                 now = time.perf_counter()
-                self.stride = 1 + int((self.t - settled) * _CALL_SECONDS / (now - started))
+                quickest = min(quickest, now - started)  # mostly copying, if the carry is large
+                seconds = max(_CALL_SECONDS, 4 * quickest)
+                self.stride = 1 + int((self.t - settled) * seconds / (now - started))
                 settled, started = self.t, now
             yield self.t - t0
 
@@ -67,11 +74,6 @@ class SteppingBlock(Block):
     def settle(self) -> None:
         super().settle()
         self._raise_fault()
-        is_due = self.t >= min(2 * self.sums_checked, self.job.ends[-1])
-        if is_due and self.t > max(self.sums_checked, sum_check.FIRST_ROUND):
-            self.sums_checked = self.t
-            for row, cause in sum_check.outgrown_sums(self):
-                raise self._error(row, self.t, cause)
 
     def _enter(self, stretch: int, earlier: list[Any]) -> None:
         self.stretch, self.params = stretch, self.job.params(stretch, self.cells)

@@ -9,8 +9,10 @@ import numpy as np
 from jaxbandit import checks
 from jaxbandit.bandits import Bernoulli
 from jaxbandit.component import check_argument, in_32_bits
-from jaxbandit.engines.traced import standard_settings
-from jaxbandit.engines.users_code import afresh
+from jaxbandit.engines.feedback import make_feedback
+from jaxbandit.engines.round import make_params
+from jaxbandit.engines.traced import standard_settings, traced_round
+from jaxbandit.engines.users_code import as_version
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import IndexPolicy, Policy
 from jaxbandit.policies.index import keeps_plain_history
@@ -30,7 +32,9 @@ def exact_regret(policy: IndexPolicy, bandit: Bernoulli, horizon: float) -> np.n
     # A state is each arm's number of rewards of 0, and of 1.
     states, chances = np.zeros((1, bandit.num_arms, 2), np.int16), np.ones(1)
     regret = np.empty(horizon)
-    with afresh(policy):
+    with standard_settings():
+        version = traced_round(make_params(policy, bandit, 0, horizon, make_feedback())).version
+    with as_version(version):
         for t in range(1, horizon + 1):
             pulled = chances[:, None] * _choices(policy, states, t, horizon)
             regret[t - 1] = pulled.sum(axis=0) @ bandit.gaps

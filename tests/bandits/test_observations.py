@@ -205,3 +205,12 @@ def test_a_point_that_may_group_thousands_must_be_declared(read):
         read(text)
     assert read(text, decimal=".").rewards.tolist() == [980, 1.234]
     assert read(text + "A;0.5").rewards.tolist() == [980, 1.234, 0.5]
+
+
+@pytest.mark.parametrize(("arms", "seeds"), [(30, 2), (10, 3), (4, 3)])
+def test_scores_of_two_digits_are_not_taken_for_means(arms, seeds, tmp_path):
+    rng, file = np.random.default_rng(0), tmp_path / "scores.csv"
+    for _ in range(100):
+        rows = [f"m{arm},{rng.normal(0.9, 0.03):.2f}" for arm in list(range(arms)) * seeds]
+        file.write_text("\n".join(["arm,reward", *rows]))
+        assert jb.Empirical.from_csv(file).num_arms == arms

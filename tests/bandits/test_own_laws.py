@@ -39,6 +39,7 @@ WRONG = {
     "the wrong side of a coin": Law([0.5, 0.3], lambda key, p: 1 - toss(key, p)),
     "a bounded law that never pays": Law([0.5, 0.3], lambda key, p: 0 * toss(key, p), (0, 1)),
     "mu for a lognormal's mean": Law([1, 0], lambda key, mu: jnp.exp(mu + jax.random.normal(key))),
+    "a law that never pays": Law([0.5, 0.2], lambda key, p: jnp.floor(p * jax.random.uniform(key))),
     "no noise": Law([1, 0.5], lambda key, mean: 2 * mean),
     "a later period": jb.Changing([Law([1, 1], rate_for_mean), Law([1, 2], rate_for_mean)], 10),
     "a sweep's last value": Law([1, jb.vary([1, 1.5])], rate_for_mean),
@@ -47,7 +48,12 @@ RIGHT = {
     "pareto 1.05": Law([21, 42], lambda key, mean: mean / 21 * jax.random.pareto(key, 1.05)),
     "lognormal 5": Law([1, 2], lambda key, m: m * jnp.exp(5 * jax.random.normal(key) - 12.5)),
     "cauchy-like": Law([0, 1], lambda key, mean: mean + jax.random.t(key, 1.1)),
-    "a lottery": Law([1, 2], lambda key, mean: mean * 2.0**32 * (jax.random.bits(key) == 7)),
+    "a lottery": Law(
+        [1, 2], lambda key, mean: mean * 2.0**20 * (jax.random.bits(key) % 2**20 == 7)
+    ),
+    "coins that are never seen to pay": Law(
+        [2.0**-32] * 2, lambda key, p: jax.random.bits(key) == 7
+    ),
     "a jackpot over noise": Law(
         [1, 2],
         lambda key, m: jax.random.normal(key) + m * 2.0**20 * (jax.random.bits(key) % 2**20 == 7),
@@ -159,8 +165,9 @@ def test_honest_tapes_raise_no_alarm(pulls):
             jb.Tape(1e6 * (rng.random(shape) < 1e-6), [1, 1]),
             jb.Tape(rng.pareto(1.1, shape), [10, 10]),
             jb.Tape(rng.normal(size=shape) + 1000 * (rng.random(shape) < 1e-3), [1, 1]),
+            jb.Tape(rng.normal(size=shape) + [[1e4], [-1e4]] * (rng.random(shape) < 1e-4), [1, -1]),
         ]
-    assert len(tapes) == 5
+    assert len(tapes) == 6
     jb.testing.check_bandit(tapes[0])
 
 

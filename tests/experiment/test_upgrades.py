@@ -1,5 +1,6 @@
 """Saved work outlives upgrades and refactors. Commit 605ec20 wrote the folders in format-1/."""
 
+import copy
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support import assert_same_runs
 
 import jaxbandit as jb
 from jaxbandit.experiment import kinds
+from jaxbandit.results.identity import identity
 from jaxbandit.simulation import job
 from jaxbandit.simulation.progress import Progress
 
@@ -181,3 +183,10 @@ def test_replay_tells_apart_two_classes_of_one_name(run, cli):
     change("comparison.toml", 'kind = "ucb"', 'kind = "other.py:Mine"\nlabel = "other"')
     run("comparison", out="new")
     assert cli("replay", "comparison.toml", "--run", 3, "--out", "new")[1].count("\n") == 3
+
+
+def test_a_field_that_an_older_version_lacked_changes_nothing_while_it_is_unset():
+    new = jb.simulate(jb.UCB(), jb.Tape([[1, 0], [0, 1]], [0.5, 0.5]), horizon=2, runs=1).experiment
+    old = copy.deepcopy(new)
+    del old["bandit"]["fields"]["names"]
+    assert identity(old) == identity(new)

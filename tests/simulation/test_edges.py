@@ -1,3 +1,6 @@
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support import assert_mean
@@ -136,3 +139,11 @@ def test_bad_arguments_are_refused(change, message):
 def test_bad_lists_of_policies_are_refused(policies, message):
     with pytest.raises(jb.InputError, match=message):
         jb.compare(policies, FOUR, horizon=10, runs=10)
+
+
+def test_calls_grow_although_each_takes_long_to_copy_its_state(monkeypatch):
+    """On a pretended clock every call takes a second, as with a window of 1e7."""
+    clock = SimpleNamespace(perf_counter=itertools.count().__next__)
+    monkeypatch.setattr("jaxbandit.simulation.stepping.time", clock)
+    jb.simulate(jb.UCB(), FOUR, horizon=10_000, runs=1, checkpoints=[])
+    assert clock.perf_counter() < 40

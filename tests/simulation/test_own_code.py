@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax import lax
 from support import Always, Noisy, Totals, assert_same_runs
@@ -105,7 +106,9 @@ def test_a_changed_global_is_noticed_by_tune(set_c):
             )
 
     def tuned():
-        return jb.tune(Soft(), COINS, horizon=30, runs=50, steps=2, test_runs=10).history
+        settings = {"horizon": 30, "runs": 50, "steps": 2, "test_runs": 10}
+        tuning = jb.tune(Soft(), COINS, optimizer=optax.sgd(0.05), **settings)
+        return np.array([*tuning.history, *jax.tree.leaves(tuning.policy)])
 
     before = tuned()
     set_c(0.1)
@@ -149,6 +152,10 @@ def test_a_default_without_an_annotation_takes_effect():
     assert_same_runs(*(jb.simulate(policy, G, **SMALL) for policy in (Narrow(), jb.UCB(0.25))))
     assert (Narrow(2).sigma, type("Child", (Narrow,), {})().sigma, jb.UCB().sigma) == (2, 0.25, 1)
     assert (Mixed().window, Mixed().ties, jax.tree.leaves(Mixed(9, 2))) == (7, "first", [2])
+    assert type("Diamond", (type("Sibling", (jb.UCB,), {}), Narrow), {})().sigma == 0.25
+    Narrow.sigma = 3
+    with pytest.raises(jb.InputError, match="sigma was set after the class was made"):
+        Narrow()
     assert Two().gaps.tolist() == [0, 1]
     with pytest.raises(jb.InputError, match="sigma must be 0 or more"):
         type("Negative", (jb.UCB,), {"sigma": -1})()
@@ -180,6 +187,8 @@ def test_randomness_from_outside_the_key_is_refused_before_any_work(draw, monkey
     monkeypatch.setattr(Progress, "advance", lambda *_: pytest.fail("work was done"))
     with pytest.raises(jb.InputError, match=r"Policy uses randomness from outside its key"):
         jb.compare([jb.UCB(), Policy()], G, **SMALL)
+    with pytest.raises(jb.InputError, match=r"Policy uses randomness from outside its key"):
+        theory.exact_regret(Policy(), COINS, 3)
     with pytest.raises(jb.InputError, match=r"Law uses randomness .* Use jax.random"):
         jb.sample_tape(Law([1, 0]), pulls=3)
 
@@ -204,9 +213,10 @@ def test_seeded_constants_callbacks_and_other_threads_raise_no_alarm():
 
 
 class Plain(jb.Policy):
-    """UCB1, with a sum that is compensated or not, and a running mean that it also reads."""
+    """UCB1, with a sum that is compensated or not, or with a running mean."""
 
     compensated: bool = False
+    running: bool = False
 
     class State(NamedTuple):
         count: jax.Array
@@ -219,7 +229,8 @@ class Plain(jb.Policy):
 
     def select(self, key, state, mask=None):
         count = jnp.maximum(state.count, 1).astype(np.float32)
-        index = state.total / count + jnp.sqrt(2 * jnp.log(count.sum()) / count) + 1e-9 * state.mean
+        mean = state.mean if self.running else state.total / count
+        index = mean + jnp.sqrt(2 * jnp.log(count.sum()) / count)
         return jnp.argmax(jnp.where(state.count == 0, jnp.inf, index))
 
     def update(self, state, arm, reward, prob=None):
@@ -233,19 +244,41 @@ class Plain(jb.Policy):
 
 @pytest.mark.slow
 def test_a_sum_that_outgrows_float32_is_an_error_and_a_compensated_one_is_not():
-    with pytest.raises(jb.SimulationError, match=r"state\.total has reached 16,777,216.*Kahan"):
+    with pytest.raises(jb.SimulationError, match=r"state\.total is 16,777,216.*Kahan"):
         jb.simulate(Plain(), COINS, horizon=6e7, runs=2)
+    with pytest.raises(jb.SimulationError, match=r"state\.mean is 0\.[56]"):
+        jb.simulate(Plain(running=True), COINS, horizon=6e7, runs=2)
     assert 100 < jb.simulate(Plain(True), COINS, horizon=6e7, runs=8).mean_regret[-1] < 250
 
 
 @pytest.mark.slow
 def test_a_plain_sum_is_refused_only_where_it_loses_something(engine):
     for bandit in COINS, G, jb.Gaussian([0, -1]), jb.RandomGaussian(2):
-        assert (
-            jb.simulate(Plain(), bandit, horizon=1e6, runs=2, engine=engine).mean_regret[-1] < 1e4
-        )
-    with pytest.raises(jb.SimulationError, match=r"state\.total has reached"):
-        jb.simulate(Plain(), jb.Gaussian([0.1, -1], std=0), horizon=1e6, runs=2, engine=engine)
+        result = jb.simulate(Plain(), bandit, horizon=3e6, runs=2, engine=engine)
+        assert result.mean_regret[-1] < 1e4
+    with pytest.raises(jb.SimulationError, match=r"state\.total is"):
+        jb.simulate(Plain(), jb.Gaussian([0.1, -1], std=0), horizon=1e7, runs=2, engine=engine)
+
+
+FORGETTING = {
+    "capped": lambda x: jnp.minimum(x, 1000),
+    "restarted": lambda x: jnp.where(x > 5000, 0, x),
+    "halved": lambda x: jnp.where(x > 10_000, x / 2, x),
+    "discounted": lambda x: x * 0.99999,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forget", FORGETTING.values(), ids=FORGETTING)
+def test_a_sum_that_forgets_never_outgrows_float32(forget):
+    class Forgetful(Noisy):
+        def update(self, state, arm, reward, prob=None):
+            return jax.tree.map(forget, super().update(state, arm, reward))
+
+        def select(self, key, state, mask=None):
+            return jnp.argmax(state.total + state.pulls)
+
+    assert jb.simulate(Forgetful(), COINS, horizon=2e7, runs=2).pulls.sum() == 4e7
 
 
 def test_an_update_that_does_not_know_arm_minus_1_is_right_under_a_delay(engine):
