@@ -34,7 +34,7 @@ class ImportanceWeighted(ChancePolicy):
     """Draws arms by their estimated losses L. A pull adds (1 - r) / prob."""
 
     reward_range = UNIT
-    _needs_prob = True
+    needs_prob = True
 
     @abc.abstractmethod
     def weights(self, excess_loss: jax.Array, state: Losses) -> jax.Array:
@@ -46,16 +46,14 @@ class ImportanceWeighted(ChancePolicy):
 
     def probs(self, state: Losses, mask: ArrayLike | None = None) -> jax.Array:
         """Each arm's chance of being selected."""
-        loss = jnp.where(allowed_arms(mask, len(state.total)), state.total, jnp.inf)
+        allowed = allowed_arms(mask, len(state.total))
+        loss = jnp.where(allowed | ~allowed.any(), state.total, jnp.inf)  # never inf - inf
         return normalised(self.weights(loss - loss.min(), state), mask)
 
     def update(
         self, state: Losses, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
     ) -> Losses:
-        """Give `prob` if the arm was selected under a mask, or from an earlier state."""
-        arm = jnp.asarray(arm, np.int32)
-        prob = entry(self.probs(state), arm) if prob is None else prob
-        reward = jnp.asarray(reward, np.float32)
+        arm, reward = jnp.asarray(arm, np.int32), jnp.asarray(reward, np.float32)
         count, total, excess, mean = (entry(x, arm) for x in state[:4])
         # The floor keeps L finite when an arm that had no chance is pulled all the same.
         loss = (1 - reward) / jnp.maximum(jnp.asarray(prob, np.float32), 1e-18)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxbandit import random
+from jaxbandit import checks, random
 from jaxbandit.batching import ENGINE_AXIS, in_any_run
 from jaxbandit.errors import InputError
 
@@ -17,8 +17,16 @@ Ties = Literal["random", "first"]
 NO_ARM = np.int32(-1)
 
 
+def as_flags(name: str, given: ArrayLike) -> jax.Array:
+    """As booleans. Other numbers are refused: a mask of 0 and -inf would be read in reverse."""
+    if not checks.is_traced(given) and getattr(given, "dtype", None) != np.bool_:
+        rule = f"true or false (if you mean that 0 is false, write {name} != 0)"
+        checks.require(name, given, np.isin(given, (0, 1)), rule)
+    return jnp.asarray(given, bool)
+
+
 def allowed_arms(mask: ArrayLike | None, num_arms: int) -> jax.Array:
-    allowed = jnp.ones(num_arms, bool) if mask is None else jnp.asarray(mask, bool)
+    allowed = jnp.ones(num_arms, bool) if mask is None else as_flags("mask", mask)
     if allowed.shape != (num_arms,):
         raise InputError(f"mask must have shape ({num_arms},), but it has {allowed.shape}.")
     return allowed
@@ -33,10 +41,11 @@ def argmax(
     allowed = allowed_arms(mask, num_arms)
     scores = jnp.where(allowed, scores, -jnp.inf)
     best = lax.reduce(scores, np.array(-np.inf, scores.dtype), _larger, (0,))
+    words = random.key_words(key)  # under vmap, JAX counts a key that enters a cond as used up
 
     def among_leaders() -> jax.Array:
         seen = jnp.cumsum(allowed & (scores == best), dtype=np.int32)
-        skip = random.below(random.draw(key), seen[-1]) if ties == "random" else 0
+        skip = random.below(random.draw(words), seen[-1]) if ties == "random" else 0
         arm = jnp.sum(seen <= skip, dtype=np.int32)
         return jnp.where((seen[-1] == 0) | jnp.isnan(scores).any(), NO_ARM, arm)
 

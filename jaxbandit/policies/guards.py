@@ -1,10 +1,9 @@
-"""What every policy's `select` and `update` do with bad input, where nothing can raise."""
+"""The wrappers through which every policy's `select` and `update` meet bad input."""
 
 import contextlib
 import contextvars
 import functools
 import inspect
-import math
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -14,9 +13,9 @@ import numpy as np
 
 from jaxbandit.component import is_built_in
 from jaxbandit.errors import InputError
-from jaxbandit.policies.argmax import NO_ARM
+from jaxbandit.policies.argmax import NO_ARM, as_flags
 from jaxbandit.policies.complaints import complain
-from jaxbandit.policies.statistics import exists
+from jaxbandit.policies.pulls import Limits, checked_pull, refuse_bad
 
 _guarding = contextvars.ContextVar("guarding", default=True)
 
@@ -32,76 +31,84 @@ def unguarded() -> Generator[None]:
 
 
 def guarded(method: Callable[..., Any], guard: Callable[..., Any]) -> Callable[..., Any]:
-    """`guard` gets the method, then its arguments in order, whatever they are named."""
+    """`guard` gets the method, then its arguments, in order where they can be."""
     signature = inspect.signature(method)
 
     @functools.wraps(method)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not _guarding.get():
-            return method(*args, **kwargs)
         given = signature.bind(*args, **kwargs)
-        return guard(functools.partial(method, **given.kwargs), *given.args)
+        return guard(method, *given.args, **given.kwargs)
 
     vars(call)["is_guarded"] = True
     return call
 
 
-def guard_select(select: Callable[..., Any], policy: Any, key: Any, state: Any, *mask: Any) -> Any:
+def guard_select(
+    select: Any, policy: Any, key: Any, state: Any, /, *rest: Any, **named: Any
+) -> Any:
+    if not _guarding.get():
+        return select(policy, key, state, *rest, **named)
     with unguarded():
-        arm = jnp.asarray(select(policy, key, state, *mask))
-    return checked_arms(policy, arm, mask[0] if mask else None)
+        arm = jnp.asarray(select(policy, key, state, *rest, **named))
+    return checked_arms(policy, arm, rest[0] if rest else named.get("mask"))
 
 
 def checked_arms(policy: Any, arm: jax.Array, mask: Any) -> jax.Array:
     name = f"{type(policy).__name__}.select"
-    empty = ~jnp.asarray(True if mask is None else mask, bool).any()
+    empty = ~as_flags("mask", True if mask is None else mask).any()
     _, failed = complain(
         {
             f"{name} has no arm to give, as the mask allows none.": empty,
-            f"{name} gave -1, as a score is NaN.": ~empty & (arm == -1),
+            f"{name} gave -1, as it does when a score is NaN.": ~empty & (arm == -1),
         }
     )
     return jnp.where(empty | (failed & (arm == -1)), -1, arm)
 
 
 def guard_update(
-    update: Callable[..., Any], policy: Any, state: Any, arm: Any, reward: Any, *rest: Any
+    update: Any, policy: Any, state: Any, arm: Any, reward: Any, /, *rest: Any, **named: Any
 ) -> Any:
-    arm, reward = jnp.asarray(arm), jnp.asarray(reward, np.float32)
-    skip = _must_skip(policy, state, arm, reward, rest[0] if rest else None)
-    pull = jnp.where(skip, NO_ARM, arm.astype(np.int32)), jnp.where(skip, 0, reward)
-    after = update(policy, state, *pull, *rest)
+    name = f"{type(policy).__name__}.update"
+    prob: Any = rest[0] if rest else named.get("prob")
+    declared = _declared_for(update, policy)
+    if declared.needs_prob and prob is None:
+        raise InputError(
+            f"{name} needs the chance with which the arm was selected. Keep policy.probs(state, "
+            "mask)[arm] at each select, and pass it as prob, or to update_batch as probs. A policy "
+            "that wraps this one must define probs, and pass prob on."
+        )
+    if not _guarding.get():
+        return update(policy, state, arm, reward, *rest, **named)
+    if any(np.shape(x) for x in (arm, reward, prob) if x is not None):
+        raise InputError(f"{name} takes one arm and one reward. For arrays, use update_batch.")
+
+    # What a subclass gives its parent need not be a chance: Exp3-IX adds to it.
+    checks_prob = declared is policy and policy._needs_prob
+    limits = Limits(name, count_arms(policy, state), declared.reward_range, checks_prob)
+    arm, reward = checked_pull(limits, arm, reward, prob)
+    after = update(policy, state, arm, reward, *rest, **named)
     if is_built_in(policy) or jax.tree.map(np.shape, after) != jax.tree.map(np.shape, state):
         return after
 
     def kept(old: Any, new: Any) -> jax.Array:  # a user's update may not know that -1 is no arm
-        return jnp.where(skip, jnp.asarray(old, jnp.result_type(new)), new)
+        return jnp.where(arm == NO_ARM, jnp.asarray(old, jnp.result_type(new)), new)
 
     return jax.tree.map(kept, state, after)
 
 
-def _must_skip(policy: Any, state: Any, arm: jax.Array, reward: jax.Array, prob: Any) -> jax.Array:
-    name = f"{type(policy).__name__}.update"
-    if arm.shape or reward.shape or np.shape(prob):
-        raise InputError(f"{name} takes one arm and one reward. For arrays, use update_batch.")
-    if jnp.issubdtype(arm.dtype, np.floating):
-        raise InputError(f"{name} needs an integer arm, not {arm.dtype}. The arm comes first.")
-    arm, num_arms = arm.astype(np.int32), count_arms(policy, state) or 2**31 - 1
-    faults = {
-        f"skipped an arm out of range: arms are 0 to {num_arms - 1}": ~exists(arm, num_arms),
-        "skipped a NaN or infinite reward": ~jnp.isfinite(reward),
-    }
-    if prob is not None and policy._needs_prob:
-        chance = jnp.asarray(prob, np.float32)
-        faults["skipped a prob that is not above 0 and at most 1"] = ~(
-            (chance > 0) & (chance < 1.001)
-        )
-    skipping, (low, high) = len(faults), policy.reward_range
-    if (low, high) != (-math.inf, math.inf):
-        outside = (reward < low) | (reward > high)
-        faults[f"needs rewards from {low:g} to {high:g}. Try Normalized"] = outside
-    flags = complain({f"{name} {text}.": (arm != NO_ARM) & x for text, x in faults.items()})
-    return functools.reduce(jnp.logical_or, flags[:skipping], arm == NO_ARM)
+def guard_batch(policy: Any, state: Any, arms: Any, rewards: Any, valid: Any, probs: Any) -> None:
+    """Look at a batch before its loop, inside which `update` can see no values."""
+    name = f"{type(policy).__name__}.update_batch"
+    limits = Limits(name, count_arms(policy, state), policy.reward_range, policy._needs_prob)
+    refuse_bad(limits, arms, rewards, probs, valid)
+
+
+def _declared_for(update: Any, policy: Any) -> Any:
+    """Whose attributes describe this `update`: the policy's, or a parent's in a call of super()."""
+    kinds: Any = type(policy).__mro__[:-1]
+    views = [policy, *(super(kind, policy) for kind in kinds)]
+    own = (x for x in views if getattr(getattr(x, "update", None), "__wrapped__", None) is update)
+    return next(own, policy)
 
 
 def count_arms(policy: Any, state: Any) -> int | None:

@@ -13,15 +13,17 @@ from jax.typing import ArrayLike
 from jaxbandit import checks
 from jaxbandit.component import Component
 from jaxbandit.errors import InputError
-from jaxbandit.policies.argmax import allowed_arms, first_of_best, spread_over
+from jaxbandit.policies.argmax import allowed_arms, as_flags, first_of_best, spread_over
 from jaxbandit.policies.guards import (
     checked_arms,
     count_arms,
+    guard_batch,
     guard_select,
     guard_update,
     guarded,
     unguarded,
 )
+from jaxbandit.policies.pulls import as_arms
 
 UNIT = (0.0, 1.0)
 PROBS_DRAWS = 2**14  # so that an estimated chance has a standard error of at most 0.004
@@ -33,13 +35,12 @@ class Estimates(NamedTuple):
 
 
 class Policy(Component, abc.ABC):
-    """Three pure functions for one run. A subclass is a frozen dataclass and a pytree.
+    """Three pure functions for one run. A subclass is a frozen dataclass and a pytree."""
 
-    One that needs `prob` in `update` also defines `probs(state, mask=None)`, each arm's chance.
-    """
-
-    # A bandit that can pay outside these rewards is refused.
+    # The rewards that `update` takes. A bandit that can pay outside them is refused.
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    # Whether `update` must be given `prob`. Such a policy also defines `probs`, each arm's chance.
+    needs_prob: ClassVar[bool] = False
 
     _draws_from_probs: ClassVar[bool] = False
 
@@ -68,8 +69,8 @@ class Policy(Component, abc.ABC):
     ) -> Any:
         """The next state, for any arm at any time. Arm -1 changes nothing.
 
-        Nor does an arm out of range, or a NaN or infinite reward, and `checkify` reports those.
-        `prob` is the arm's probability when it was selected, which most policies ignore.
+        `prob` is the arm's chance when it was selected, which is required if `needs_prob`.
+        A value out of range raises, or in traced code changes nothing, which `checkify` reports.
         """
 
     def select_batch(
@@ -94,22 +95,20 @@ class Policy(Component, abc.ABC):
     ) -> Any:
         """`update` with each valid entry in turn. The arrays have one shape, taken in row order."""
         given = {"arms": arms, "rewards": rewards, "valid": valid, "probs": probs}
-        given = {name: jnp.asarray(array) for name, array in given.items() if array is not None}
-        if len({array.shape for array in given.values()}) > 1:
-            shapes = ", ".join(f"{name} {array.shape}" for name, array in given.items())
-            raise InputError(f"update_batch needs arrays of one shape, but it has {shapes}.")
+        shapes = {name: jnp.asarray(x).shape for name, x in given.items() if x is not None}
+        if len(set(shapes.values())) > 1:
+            listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+            raise InputError(f"update_batch needs arrays of one shape, but it has {listed}.")
+        valid = as_flags("valid", True if valid is None else valid)
+        guard_batch(self, state, arms, rewards, valid, probs)
 
-        def one(state: Any, entry: dict[str, jax.Array]) -> tuple[Any, None]:
-            arm = entry["arms"]
-            arm = arm.astype(np.int32) if jnp.issubdtype(arm.dtype, np.unsignedinteger) else arm
-            arm = jnp.where(jnp.asarray(entry.get("valid", True), bool), arm, -1)
-            prob = [entry["probs"]] if "probs" in entry else []
-            return self.update(state, arm, entry["rewards"], *prob), None
-
-        return lax.scan(one, state, jax.tree.map(jnp.ravel, given))[0]
+        arms = jnp.where(valid, as_arms(f"{type(self).__name__}.update_batch", arms), -1)
+        pulls = [jnp.asarray(x).ravel() for x in (arms, rewards, probs) if x is not None]
+        return lax.scan(lambda state, pull: (self.update(state, *pull), None), state, pulls)[0]
 
     def probs(self, state: Any, mask: ArrayLike | None = None) -> jax.Array:
         """Each arm's chance of being selected: here its share of 16,384 draws with fixed keys."""
+        mask = None if mask is None else as_flags("mask", mask)
         if (num_arms := count_arms(self, state) if mask is None else np.size(mask)) is None:
             raise InputError(f"{self}'s state does not show how many arms there are. Give a mask.")
         at_once = min(2**22 >> (num_arms - 1).bit_length(), PROBS_DRAWS)
@@ -144,8 +143,8 @@ class Policy(Component, abc.ABC):
 
     @property
     def _needs_prob(self) -> bool:
-        """Whether simulations pass `prob` to `update`: by default, if `probs` is a user's own."""
-        return _is_users(type(self).probs)
+        """Whether simulations pass `prob`: if it is needed, or if `probs` is a user's own."""
+        return self.needs_prob or _is_users(type(self).probs)
 
 
 def _is_users(method: Any) -> bool:

@@ -68,9 +68,9 @@ def round_key(run: Run, t: jax.Array) -> jax.Array:
     return as_key((high, low + t.astype(np.uint32)))
 
 
-def draw(key: jax.Array) -> Words:
+def draw(key: Words) -> Words:
     """The 64 bits with which a policy breaks ties."""
-    return threefry(key_words(key), (np.uint32(0), np.uint32(0)))
+    return threefry(key, (np.uint32(0), np.uint32(0)))
 
 
 def draws(key: Words, count: int) -> Words:

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import BUILT_IN, assert_engines_agree, assert_shares, fed, selections
+from policies.feeding import fed
+from support import BUILT_IN, assert_engines_agree, assert_shares, selections
 
 import jaxbandit as jb
 from jaxbandit.engines.fused.cpu import engine as fused
@@ -81,7 +82,7 @@ def test_state_keeps_its_dtypes_whatever_the_reward_is(policy, x64):
     def play(policy):
         state = policy.init(3, 100)
         for arm, reward in [(0, 1), (1, 0.5), (2, jnp.bfloat16(1)), (0, True)]:
-            state = policy.update(state, arm, reward)
+            state = policy.update(state, arm, reward, 0.5)
         return state, policy.select(jax.random.PRNGKey(0), state)
 
     with jax.enable_x64(x64):

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.experimental import checkify
-from support import BUILT_IN, Noisy, assert_shares, fed, python, selections
+from policies.feeding import fed
+from support import BUILT_IN, Noisy, assert_shares, python, selections
 
 import jaxbandit as jb
 from jaxbandit.policies.guards import count_arms
@@ -92,8 +93,8 @@ def test_a_batch_of_updates_is_its_valid_ones_in_turn(policy):
     error, together = checked(policy, state, arms, rewards, valid, probs)
     assert error.get() is None
     assert_same(together, one_by_one)
-    without = policy.update_batch(state, np.uint8(arms), rewards, valid)
-    assert_same(without, fed(policy, 4, zip(arms[valid], rewards[valid], strict=True), 100))
+    needed = probs if policy.needs_prob else None
+    assert_same(policy.update_batch(state, np.uint8(arms), rewards, valid, needed), one_by_one)
 
 
 def test_recommend_is_the_arm_that_has_paid_best(policy):
@@ -114,7 +115,7 @@ def test_recommend_neither_explores_nor_takes_an_untried_arm():
 
 def test_a_bad_pull_changes_nothing_and_checkify_names_it(policy):
     state = fed(policy, 4, PULLS, 100)
-    checked = jax.jit(checkify.checkify(lambda arm, reward: policy.update(state, arm, reward)))
+    checked = jax.jit(checkify.checkify(lambda *pull: policy.update(state, *pull, 0.5)))
     for arm, reward, cause in (
         (4, 1.0, "arm out of range: arms are 0 to 3"),
         (-2, 1.0, "arm out of range"),
@@ -130,7 +131,7 @@ def test_a_bad_pull_changes_nothing_and_checkify_names_it(policy):
 def test_checkify_names_the_cause_from_inside_scan_and_vmap():
     def cause(policy, masks, reward):
         def step(state, mask):
-            return policy.update(state, policy.select(KEY, state, mask), reward), None
+            return policy.update(state, policy.select(KEY, state, mask), reward, 0.5), None
 
         runs = jax.vmap(lambda masks: jax.lax.scan(step, policy.init(2), masks))
         return jax.jit(checkify.checkify(runs))(masks)[0].get()
@@ -157,7 +158,7 @@ def test_checkify_can_wrap_many_beta_draws(policy):
 def test_exp3_recommends_by_reward_under_masks_and_skips_an_impossible_prob():
     policy = jb.Exp3()
     arms, rewards, probs = np.array([(0, 0.8, 1)] * 20 + [(1, 0, 0.5), (0, 0, 0), (0, 0, 7)]).T
-    state = policy.update_batch(policy.init(2), arms.astype(int), rewards, probs=probs)
+    state = jax.jit(policy.update_batch)(policy.init(2), arms.astype(int), rewards, probs=probs)
     assert (policy.recommend(state), state.count.tolist()) == (0, [20, 1])
 
 
@@ -175,9 +176,10 @@ def test_a_users_own_methods_are_guarded_however_they_are_written():
 
     policy = Mixed()
     state = policy.update(policy.init(3), action=True, gain=1)
-    state = policy.update_batch(state, [7, 0, 0], [1, np.nan, 1], [True, True, False])
+    pulls = np.array([7, 0, 0]), np.array([1, np.nan, 1]), np.array([True, True, False])
+    state = jax.jit(policy.update_batch)(state, *pulls)
     assert state.pulls.tolist() == [0, 1, 0]
-    assert not Logged().update(Logged().init(2), 0, -1.0).count.any()
+    assert not jax.jit(Logged().update)(Logged().init(2), 0, -1.0).count.any()
 
 
 @pytest.mark.slow
@@ -212,8 +214,9 @@ def test_inside_a_users_shard_map():
         keys = jax.random.split(jax.random.key(0), 4)
         for policy in jb.UCB(), jb.Exp3(), jb.Normalized(jb.SlidingWindowUCB(9)), jb.BetaThompson():
             def one(key):
-                state = policy.update(policy.init(3), policy.select(key, policy.init(3)), 1.0)
-                state = policy.update_batch(state, policy.select_batch(key, state, 2), np.ones(2))
+                state = policy.update(policy.init(3), policy.select(key, policy.init(3)), 1.0, 0.5)
+                arms = policy.select_batch(key, state, 2)
+                state = policy.update_batch(state, arms, np.ones(2), probs=np.ones(2))
                 return policy.select(key, state)
             spread = jax.shard_map(jax.vmap(one), mesh=mesh, in_specs=by_run, out_specs=by_run)
             assert (jax.jit(spread)(keys) == jax.jit(jax.vmap(one))(keys)).all()
@@ -245,7 +248,7 @@ def test_state_keeps_its_types_through_a_scan(policy, x64):
     def step(state, key, dtype):
         arms = policy.select_batch(key, state, 3, MASK)
         state = policy.update_batch(state, arms, jnp.ones(3, dtype), arms > 0, jnp.ones(3))
-        state = policy.update(state, arms[0], jnp.ones((), dtype))
+        state = policy.update(state, arms[0], jnp.ones((), dtype), 0.5)
         return state, (arms, policy.recommend(state), policy.probs(state))
 
     with jax.enable_x64(x64):
@@ -261,7 +264,8 @@ def test_states_survive_orbax_and_flax():
     code = """
         import tempfile, flax.serialization as flax, orbax.checkpoint as ocp
         import jax, numpy as np, optax, jaxbandit as jb
-        from support import BUILT_IN, fed
+        from policies.feeding import fed
+        from support import BUILT_IN
         policies = BUILT_IN | {"adam": jb.GradientBandit(optax.adam(0.1))}
         fresh = {name: policy.init(3, 100) for name, policy in policies.items()}
         states = {name: fed(p, 3, [(0, 1.0), (2, 0.5)], 100) for name, p in policies.items()}
@@ -272,7 +276,7 @@ def test_states_survive_orbax_and_flax():
         for back in restored, flax.from_bytes(fresh, flax.to_bytes(states)):
             jax.tree.map(lambda *x: np.testing.assert_array_equal(*x, strict=True), back, states)
             for name, policy in policies.items():
-                after = (policy.update(each[name], 1, 1.0) for each in (back, states))
+                after = (policy.update(each[name], 1, 1.0, 0.5) for each in (back, states))
                 jax.tree.map(np.testing.assert_array_equal, *after)
                 assert policy.select(jax.random.key(0), back[name]) >= 0
         """

@@ -2,7 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import BUILT_IN, Noisy, fed
+from policies.feeding import fed
+from support import BUILT_IN, Noisy
 
 import jaxbandit as jb
 

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import WithVariance, fed
+from policies.feeding import fed
+from support import WithVariance
 
 import jaxbandit as jb
 

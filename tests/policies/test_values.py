@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from policies.feeding import fed
 from scipy import optimize
 from scipy.special import rel_entr
 from scipy.stats import norm
-from support import assert_shares, fed, selections
+from support import assert_shares, selections
 
 import jaxbandit as jb
 from jaxbandit.policies.argmax import argmax
@@ -127,7 +128,7 @@ def test_imed_compares_with_the_best_arm_that_is_allowed():
 @pytest.mark.parametrize("policy", [jb.KLUCB(), jb.IMED(), jb.BetaThompson()], ids=repr)
 @pytest.mark.parametrize("reward", [-3.0, 2.0])
 def test_a_mean_outside_0_and_1_gives_no_arm(policy, reward):
-    state = fed(policy, 4, [(0, reward)], horizon=100)
+    state = fed(jb.UCB(), 4, [(0, reward)], horizon=100)  # its own update would skip the reward
     assert set(selections(policy, state, np.ones(4, bool))) == {-1}
 
 

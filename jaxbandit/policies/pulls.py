@@ -1,0 +1,122 @@
+"""What a policy can learn from: an arm that exists, and a reward and a chance that are in range."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit import checks
+from jaxbandit.errors import InputError
+from jaxbandit.policies.argmax import NO_ARM
+from jaxbandit.policies.complaints import complain
+from jaxbandit.policies.statistics import exists
+
+_MOST_ARMS = 2**31 - 1
+_ROUNDING = 1e-6  # a reward may pass an end of its range by this share of the ends' size
+
+
+class Limits(NamedTuple):
+    """Of one policy's `update`."""
+
+    name: str
+    num_arms: int | None
+    reward_range: tuple[float, float]
+    checks_prob: bool
+
+
+class _Rule(NamedTuple):
+    subject: str
+    holds: jax.Array
+    wanted: str
+    advice: str  # for an error
+    skipped: str  # for `checkify`
+
+
+def refuse_bad(limits: Limits, arm: Any, reward: Any, prob: Any, valid: Any = True) -> None:
+    """Raise if a pull, or one in an array of them, can be seen to be out of range."""
+    given = {"arm": arm, "reward": reward, "prob": prob}
+    if checks.is_traced(given, valid):
+        return
+    unused = ~jnp.asarray(valid, bool) | (as_arms(limits.name, arm) == NO_ARM)
+    for rule in _rules(limits, arm, reward, prob):
+        try:
+            checks.require(rule.subject, given[rule.subject], rule.holds | unused, rule.wanted)
+        except InputError as error:
+            raise InputError(f"{limits.name}: {error} {rule.advice}") from None
+
+
+def checked_pull(limits: Limits, arm: Any, reward: Any, prob: Any) -> tuple[jax.Array, jax.Array]:
+    """The arm and the reward. A bad pull raises, or if traced is skipped and complained of."""
+    rules, pulled = _rules(limits, arm, reward, prob), as_arms(limits.name, arm)
+    real = pulled != NO_ARM
+    faults = {f"{limits.name} skipped {rule.skipped}.": real & ~rule.holds for rule in rules}
+    skip = functools.reduce(jnp.logical_or, complain(faults), ~real)
+    if not checks.is_traced(skip) and skip:
+        refuse_bad(limits, arm, reward, prob)
+    reward = jnp.where(skip, 0, jnp.asarray(reward, np.float32))
+    if _is_bounded(limits.reward_range):
+        reward = reward.clip(*limits.reward_range)
+    return jnp.where(skip, NO_ARM, pulled), reward
+
+
+def as_arms(name: str, given: Any) -> jax.Array:
+    """In int32, with no wider integer wrapped round to an arm that exists."""
+    arms: Any = jnp.asarray(given) if checks.is_traced(given) else given
+    arms = arms if isinstance(arms, jax.Array) else np.asarray(arms)
+    if arms.dtype.kind not in "biu":
+        raise InputError(f"{name} needs an integer arm, not {arms.dtype}. The arm comes first.")
+    if not np.can_cast(arms.dtype, np.int32):
+        arms = arms.clip(0 if arms.dtype.kind == "u" else -2, _MOST_ARMS)
+    return jnp.asarray(arms, np.int32)
+
+
+def _rules(limits: Limits, arm: Any, reward: Any, prob: Any) -> list[_Rule]:
+    num_arms, reward = limits.num_arms or _MOST_ARMS, jnp.asarray(reward, np.float32)
+    rules = [
+        _Rule(
+            "arm",
+            exists(as_arms(limits.name, arm), num_arms),
+            f"from 0 to {num_arms - 1}",
+            "Count arms from 0, and give arm -1 for a pull that is to be skipped.",
+            f"an arm out of range: arms are 0 to {num_arms - 1}",
+        ),
+        _Rule(
+            "reward",
+            jnp.isfinite(reward),
+            "finite in float32",
+            "Replace it with a penalty, or skip the pull by giving arm -1 or a false `valid`.",
+            "a NaN or infinite reward",
+        ),
+    ]
+    if _is_bounded(limits.reward_range):
+        low, high = limits.reward_range
+        slack = _ROUNDING * max(abs(end) for end in (low, high) if math.isfinite(end))
+        rules.append(
+            _Rule(
+                "reward",
+                (reward >= low - slack) & (reward <= high + slack),
+                f"from {low:g} to {high:g}",
+                "Rescale the rewards, or wrap the policy in jb.Normalized. A subclass whose update "
+                "rescales them must set reward_range to the rewards that it takes.",
+                f"a reward, as it needs rewards from {low:g} to {high:g}. Try Normalized",
+            )
+        )
+    if limits.checks_prob and prob is not None:
+        prob = jnp.asarray(prob, np.float32)
+        rules.append(
+            _Rule(
+                "prob",
+                (prob > 0) & (prob < 1.001),
+                "above 0 and at most 1",
+                "Give policy.probs(state, mask)[arm], as it was when the arm was selected.",
+                "a prob that is not above 0 and at most 1",
+            )
+        )
+    return rules
+
+
+def _is_bounded(reward_range: tuple[float, float]) -> bool:
+    return any(map(math.isfinite, reward_range))
