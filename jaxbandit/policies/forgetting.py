@@ -3,8 +3,8 @@
 Both are after Garivier and Moulines (2011), with UCB's sigma in place of their constants.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +18,11 @@ from jaxbandit.policies.argmax import NO_ARM
 from jaxbandit.policies.index import ScoringPolicy
 from jaxbandit.policies.policy import Estimates
 from jaxbandit.policies.statistics import compensated_add, entry, exists, with_entry
+from jaxbandit.policies.wide_sums import WideSum
 
 MAX_WINDOW = 10**7
+_FADED = 0.01  # of one pull's weight
+_NOTHING = WideSum(*np.zeros(3, np.float32))
 
 
 class Window(NamedTuple):
@@ -29,10 +32,7 @@ class Window(NamedTuple):
     oldest_arm: jax.Array  # [] int32: in that slot. Read before the write, the ring would be copied
     oldest_reward: jax.Array  # []
     count: jax.Array  # [arms] int32: in the window
-    total: jax.Array  # [arms] in the window
-    total_excess: jax.Array  # [arms] what rounding has added to that
-    lap: jax.Array  # [arms] the total since slot 0, which replaces `total` before that can drift
-    lap_excess: jax.Array  # [arms]
+    total: WideSum  # [arms + 1] in the window. The last is the lap's sum, for the arm in slot 0
 
 
 class SlidingWindowUCB(ScoringPolicy):
@@ -52,8 +52,8 @@ class SlidingWindowUCB(ScoringPolicy):
             )
         arms, rewards = jnp.full(self.window, NO_ARM), jnp.zeros(self.window, np.float32)
         slot, count = jnp.zeros((), np.int32), jnp.zeros(num_arms, np.int32)
-        sums = jnp.zeros((4, num_arms), np.float32)
-        return Window(arms, rewards, slot, arms[0], rewards[0], count, *sums)
+        total = WideSum(*jnp.zeros((3, num_arms + 1), np.float32))
+        return Window(arms, rewards, slot, arms[0], rewards[0], count, total)
 
     def scores(self, state: Window) -> jax.Array:
         rounds = jnp.minimum(state.count.sum(dtype=np.int32) + 1, self.window)
@@ -63,34 +63,33 @@ class SlidingWindowUCB(ScoringPolicy):
         self, state: Window, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
     ) -> Window:
         arm, reward = jnp.asarray(arm, np.int32), jnp.asarray(reward, np.float32)
-        real, each_arm = exists(arm, len(state.count)), jnp.arange(len(state.count), dtype=np.int32)
-        enters, leaves = each_arm == arm, real & (each_arm == state.oldest_arm)
-        count = state.count + enters.astype(np.int32) - leaves.astype(np.int32)
-        sums = _add_where(leaves, (state.total, state.total_excess), -state.oldest_reward)
-        sums = _add_where(enters, [jnp.where(count > 0, x, 0) for x in sums], reward)
-        lap = _add_where(enters, (state.lap, state.lap_excess), reward)
-
+        real = exists(arm, len(state.count))
         at = jnp.where(real, state.slot, -1)
         arms, rewards = with_entry(state.arms, at, arm), with_entry(state.rewards, at, reward)
-        lapped = at == self.window - 1
-        slot = jnp.where(lapped, 0, state.slot + real.astype(np.int32))
-        return Window(
-            arms,
-            rewards,
-            slot,
-            entry(arms, slot),
-            entry(rewards, slot),
-            count,
-            *(jnp.where(lapped, new, old) for new, old in zip(lap, sums, strict=True)),
-            *(jnp.where(lapped, 0, x) for x in lap),
-        )
+        slot = jnp.where(at == self.window - 1, 0, state.slot + real.astype(np.int32))
+
+        each = np.arange(len(state.count) + 1, dtype=np.int32)
+        is_lap, new_lap = each == each[-1], at == 0
+        leaves = real & (each == state.oldest_arm)
+        enters = real & jnp.where(is_lap, ~new_lap & (arm == entry(arms, 0)), each == arm)
+        count = state.count - leaves[:-1].astype(np.int32)
+
+        # The lap's sum was only ever added to. It replaces that of its arm, so no error lasts.
+        rest = _of(state.total, state.oldest_arm).plus(-state.oldest_reward)
+        rest = _where(entry(count, state.oldest_arm) > 0, rest, _NOTHING)
+        rest = _where(new_lap, WideSum(*(word[-1] for word in state.total)), rest)
+        total = _where(leaves, rest, _where(is_lap & new_lap, _NOTHING, state.total))
+        total = total.plus(jnp.where(enters, reward, 0))
+        count += enters[:-1].astype(np.int32)
+        return Window(arms, rewards, slot, entry(arms, slot), entry(rewards, slot), count, total)
 
     def estimates(self, state: Window) -> Estimates:
-        return Estimates(state.count, state.total / jnp.maximum(state.count, 1).astype(np.float32))
+        return Estimates(state.count, state.total.value[:-1] / _divisor(state.count))
 
     def _rescaled(self, state: Window, shift: jax.Array, scale: jax.Array) -> Window:
         mean = (self.estimates(state).value - shift) / scale
-        return state._replace(total=state.count.astype(np.float32) * mean)
+        total = jnp.pad(state.count.astype(np.float32) * mean, (0, 1))
+        return state._replace(total=WideSum(total, *jnp.zeros((2, len(total)), np.float32)))
 
     @property
     def _memory(self) -> int:
@@ -130,10 +129,16 @@ class DiscountedUCB(ScoringPolicy):
         arm, reward = jnp.asarray(arm, np.int32), jnp.asarray(reward, np.float32)
         pulled = jnp.arange(len(state.count), dtype=np.int32) == arm
         change = pulled.astype(np.float32) - (1 - jnp.float32(self.discount)) * state.count
-        counts = _add_where(exists(arm, len(pulled)), state[:2], change)
+        counts = _where(exists(arm, len(pulled)), compensated_add(*state[:2], change), state[:2])
         counts = [jnp.where(counts[0] > 1e-30, x, 0) for x in counts]  # a forgotten arm is untried
+
+        # A step from a huge old mean all the way to the reward would round the reward away. So
+        # where the old pulls have faded, the step goes from the reward toward their mean.
         mean, excess = entry(state.mean, arm), entry(state.mean_excess, arm)
-        means = compensated_add(mean, excess, (reward - mean) / entry(counts[0], arm))
+        past = jnp.float32(self.discount) * entry(state.count, arm)
+        start = _where(past < _FADED, (reward, 0), (mean, excess))
+        pull = jnp.where(past < _FADED, past * (mean - reward), reward - mean)
+        means = compensated_add(*start, pull / jnp.maximum(entry(counts[0], arm), 0.5))
         return Discounted(*counts, *map(with_entry, state[2:], (arm, arm), means))
 
     def estimates(self, state: Discounted) -> Estimates:
@@ -155,11 +160,16 @@ class DiscountedUCB(ScoringPolicy):
 
 def _index(mean: jax.Array, count: jax.Array, rounds: jax.Array, sigma: float) -> jax.Array:
     width = jnp.float32(sigma) * jnp.sqrt(2 * jnp.log(rounds.astype(np.float32)))
-    divisor = jnp.sqrt(jnp.where(count > 0, count, 1).astype(np.float32))
-    return jnp.where(count == 0, jnp.inf, mean + width / divisor)
+    return jnp.where(count == 0, jnp.inf, mean + width / jnp.sqrt(_divisor(count)))
 
 
-def _add_where(chosen: jax.Array, pair: Sequence[jax.Array], term: jax.Array) -> list[jax.Array]:
-    """Add to the chosen entries of a compensated sum."""
-    added = compensated_add(pair[0], pair[1], term)
-    return [jnp.where(chosen, new, old) for new, old in zip(added, pair, strict=True)]
+def _divisor(count: jax.Array) -> jax.Array:
+    return jnp.where(count == 0, 1, count).astype(np.float32)
+
+
+def _of(sums: WideSum, arm: jax.Array) -> WideSum:
+    return WideSum(*(entry(word, arm) for word in sums))
+
+
+def _where(chosen: jax.Array, new: Any, old: Any) -> Any:
+    return jax.tree.map(functools.partial(jnp.where, chosen), new, old)

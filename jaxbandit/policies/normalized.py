@@ -12,11 +12,11 @@ from jaxbandit.policies.guards import unguarded
 from jaxbandit.policies.policy import UNIT, Estimates, Policy
 from jaxbandit.random.polynomials import rounded
 
-_LARGEST = np.finfo(np.float32).max  # an infinite variance could never be forgotten
+_LARGEST = np.finfo(np.float32).max  # an infinite variance would turn to NaN
 
 
 class Scale(NamedTuple):
-    """Of the rewards of all arms together."""
+    """Of the rewards of all arms together. For a policy that forgets, each field is a pair."""
 
     count: jax.Array  # [] int32
     mean: jax.Array
@@ -35,13 +35,14 @@ class Normalized(Policy):
 
     A policy that keeps sums of rewards keeps them raw, and sees all of them on today's scale, so a
     poor early guess does no lasting harm. Any other gets each reward on the scale of its moment.
-    The mean and the deviation forget as fast as the policy does.
+    If the policy forgets, the scale comes only from rewards that it still remembers.
     """
 
     policy: Policy
 
     def init(self, num_arms: int, horizon: ArrayLike | None = None) -> Scaled:
-        nothing = Scale(jnp.int32(0), *jnp.zeros(4, np.float32))
+        shape = () if self._memory is None else (2,)
+        nothing = Scale(jnp.zeros(shape, np.int32), *jnp.zeros((4, *shape), np.float32))
         return Scaled(self.policy.init(num_arms, horizon), nothing)
 
     def select(self, key: jax.Array, state: Scaled, mask: ArrayLike | None = None) -> jax.Array:
@@ -51,8 +52,9 @@ class Normalized(Policy):
         self, state: Scaled, arm: ArrayLike, reward: ArrayLike, prob: ArrayLike | None = None
     ) -> Scaled:
         reward = jnp.asarray(reward, np.float32)
-        seen, real = _with_reward(state.rewards, reward, self._memory), jnp.asarray(arm) >= 0
-        shift, scale = self._units(seen)
+        kept = state.rewards if self._memory is None else _forget(state.rewards, self._memory)
+        seen, real = _with_reward(kept, reward), jnp.asarray(arm) >= 0
+        shift, scale = self._units(_in_use(seen))
         if self.policy._rescaled(state.inner, shift, scale) is None:
             reward = ((reward - shift) / scale).clip(*self.policy.reward_range)
         with unguarded():  # which would object to raw rewards
@@ -61,14 +63,16 @@ class Normalized(Policy):
 
     def shown(self, state: Scaled) -> Any:
         """The inner policy's state, as it sees it."""
-        shift, scale = self._units(state.rewards)
+        seen = _in_use(state.rewards)
+        shift, scale = self._units(seen)
         if (shown := self.policy._rescaled(state.inner, shift, scale)) is None:
             return state.inner
         if self._is_unit or (estimates := self.policy.estimates(shown)) is None:
             return shown
         # One steady arm can make the deviation fade, and the others would never be tried again.
-        spread = jnp.nan_to_num(jnp.std(estimates.value, ddof=1, where=estimates.count > 0))
-        return self.policy._rescaled(state.inner, shift, scale * jnp.maximum(spread, 1))
+        spread = _spread(estimates)
+        least = ((seen.variance > 0) | (spread == 0)).astype(np.float32)  # else `scale` is a guess
+        return self.policy._rescaled(state.inner, shift, scale * jnp.maximum(spread, least))
 
     def probs(self, state: Scaled, mask: ArrayLike | None = None) -> jax.Array:
         return self.policy.probs(self.shown(state), mask)
@@ -91,6 +95,10 @@ class Normalized(Policy):
     @property
     def _memory(self) -> Any:
         return self.policy._memory
+
+    @property
+    def needs_prob(self) -> bool:  # ty: ignore
+        return self.policy.needs_prob
 
     @property
     def _needs_prob(self) -> bool:
@@ -116,12 +124,37 @@ class Normalized(Policy):
         return rewards.mean, jnp.sqrt(jnp.where(rewards.variance > 0, rewards.variance, 1))
 
 
-def _with_reward(seen: Scale, reward: jax.Array, memory: Any) -> Scale:
-    """Welford's update, which becomes a moving average once the memory is full."""
+def _spread(estimates: Estimates) -> jax.Array:
+    """The standard deviation of the tried arms' values, or 0 if there are not two."""
+    tried = estimates.count > 0
+    count, values = tried.sum(dtype=np.float32), jnp.where(tried, estimates.value, 0)
+    deviations = jnp.where(tried, values - values.sum() / jnp.maximum(count, 1), 0)
+    return jnp.nan_to_num(jnp.sqrt(jnp.square(deviations).sum() / jnp.maximum(count - 1, 1)))
+
+
+def _forget(pair: Scale, memory: Any) -> Scale:
+    """The two scales start afresh by turns, so the older covers from half the memory to all of it.
+
+    A moving average would keep some of every reward, so that a deviation which was once a thousand
+    times too large would last for many windows.
+    """
+    half = jnp.maximum(jnp.floor(jnp.float32(memory) / 2), 1)
+    age = jnp.minimum(pair.count[0].astype(np.float32), 2 * half)
+    due = age == half * np.array([2, 1], np.float32)
+    return Scale(*(jnp.where(due, 0, x) for x in pair))
+
+
+def _in_use(seen: Scale) -> Scale:
+    """The one scale, or the older of a pair."""
+    if not np.ndim(seen.count):
+        return seen
+    return Scale(*(jnp.where(seen.count[0] < seen.count[1], x[1], x[0]) for x in seen))
+
+
+def _with_reward(seen: Scale, reward: jax.Array) -> Scale:
+    """Welford's update."""
     count, first = jnp.minimum(seen.count, 2**31 - 2) + 1, seen.count == 0
     weight = 1 / count.astype(np.float32)
-    if memory is not None:
-        weight = jnp.maximum(weight, 2 / (jnp.asarray(memory, np.float32) + 1))
     step = rounded(weight * (reward - seen.mean))
     return Scale(
         count,
