@@ -41,8 +41,8 @@ class IMED(IndexPolicy):
     reward_range = UNIT
 
     def index(self, stats: Stats) -> jax.Array:
-        mean = _unit_mean(stats)
-        best = jnp.where(stats.allowed, mean, 0).max()
+        mean = jnp.where(stats.allowed, _unit_mean(stats), 0)
+        best = mean.max()
         index = jnp.where(
             stats.allowed, stats.count * kl(mean, best) + jnp.log(stats.count), jnp.inf
         )
@@ -52,9 +52,10 @@ class IMED(IndexPolicy):
 
 def kl(p: jax.Array, q: jax.Array) -> jax.Array:
     """kl(p, q) for q >= p, with 0 log 0 = 0, in a form that stays accurate as q nears p."""
+    equal, p = p == q, _below_one(p)
     rise = q - p
     failures = (1 - p) * jnp.log1p(rise / (1 - q))
-    return jnp.where(rise == 0, 0, failures - _successes(p, rise))
+    return jnp.where(equal, 0, failures - _successes(p, rise))
 
 
 def kl_upper_bound(p: jax.Array, count: jax.Array, threshold: jax.Array) -> jax.Array:
@@ -63,6 +64,8 @@ def kl_upper_bound(p: jax.Array, count: jax.Array, threshold: jax.Array) -> jax.
     In u = log((1 - p) / (1 - q)) the divergence is convex and soon linear, which suits Newton's
     method. Only p = 1 gives 1, so that rounding makes no tie with it.
     """
+    mean, is_tight = p, (p == 1) | (threshold == 0)
+    p, threshold = _below_one(p), jnp.where(threshold == 0, 1, threshold)
     level, per_failure = threshold * (1 / count), 1 / (count * (1 - p))
     u = 2 / 3 * threshold * per_failure + jnp.sqrt(threshold) * jnp.sqrt(2 * p * per_failure)
     for _ in range(2):  # which leaves a relative error of 1e-7
@@ -71,7 +74,12 @@ def kl_upper_bound(p: jax.Array, count: jax.Array, threshold: jax.Array) -> jax.
         step = ((1 - p) * u - _successes(p, rise) - level) * q / rise
         u -= step
     q = jnp.minimum(q - (1 - q) * step * (1 + step / 2), _BELOW_ONE)  # the last step, in q
-    return jnp.where((p == 1) | (threshold == 0), p, q)
+    return jnp.where(is_tight, mean, q)
+
+
+def _below_one(p: jax.Array) -> jax.Array:
+    """Even an unused 0 / 0 stops a program under `jax_debug_nans`."""
+    return jnp.where(p == 1, 0, p)
 
 
 def _successes(p: jax.Array, rise: jax.Array) -> jax.Array:
