@@ -70,8 +70,9 @@ class SlidingWindowUCB(ScoringPolicy):
 
         each = np.arange(len(state.count) + 1, dtype=np.int32)
         is_lap, new_lap = each == each[-1], at == 0
+        lap_arm = entry(arms, jnp.zeros_like(slot))  # a kernel would unroll the ring for arms[0]
         leaves = real & (each == state.oldest_arm)
-        enters = real & jnp.where(is_lap, ~new_lap & (arm == entry(arms, 0)), each == arm)
+        enters = real & jnp.where(is_lap, ~new_lap & (arm == lap_arm), each == arm)
         count = state.count - leaves[:-1].astype(np.int32)
 
         # The lap's sum was only ever added to. It replaces that of its arm, so no error lasts.

@@ -69,7 +69,7 @@ def exists(arm: jax.Array, num_arms: int) -> jax.Array:
     return (arm >= 0) & (arm < num_arms)
 
 
-def entry(values: jax.Array, arm: ArrayLike) -> jax.Array:
+def entry(values: jax.Array, arm: jax.Array) -> jax.Array:
     return jnp.asarray(values).at[arm].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
