@@ -32,7 +32,7 @@ class Window(NamedTuple):
     oldest_arm: jax.Array  # [] int32: in that slot. Read before the write, the ring would be copied
     oldest_reward: jax.Array  # []
     count: jax.Array  # [arms] int32: in the window
-    total: WideSum  # [arms + 1] in the window. The last is the lap's sum, for the arm in slot 0
+    total: WideSum  # [arms + 1] in the window; then the lap's: slot 0's arm, after slot 0
 
 
 class SlidingWindowUCB(ScoringPolicy):
