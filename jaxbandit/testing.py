@@ -63,7 +63,7 @@ def check_policy(policy: Policy | type[Policy], bandit: Bandit | None = None) ->
                 _check_update(policy, state, bandit.num_arms)
         with standard_settings():
             refusals = _check_engines(policy, bandit)
-    except (InputError, SimulationError) as error:
+    except (InputError, SimulationError, TypeError) as error:
         raise ProtocolError(str(error)) from error
     return Report(repr(policy), tuple(name for name in ENGINES if name not in refusals), refusals)
 
@@ -115,11 +115,12 @@ def _check_select(policy: Policy, state: Any, num_arms: int) -> None:
             allowed, f"select must obey the mask, but {mask.tolist()} gave {set(arms.tolist())}."
         )
     if type(policy).probs is not Policy.probs:
-        _check_probs(policy, state, np.ones(num_arms, bool))
+        for mask in np.ones(num_arms, bool), np.arange(num_arms) % 2 == 0:
+            _check_probs(policy, state, mask)
 
 
 def _check_probs(policy: Any, state: Any, mask: np.ndarray) -> None:
-    probs = np.asarray(jax.jit(type(policy).probs)(policy, state), np.float64)
+    probs = np.asarray(jax.jit(type(policy).probs)(policy, state, mask), np.float64)
     are_chances = abs(probs.sum() - 1) < 1e-4 and probs.min() >= 0
     _expect(are_chances, "probs must be chances that sum to 1.")
     arms = _select_with_each(policy, jax.random.split(jax.random.key(0), _KEYS), state, mask)
@@ -138,11 +139,12 @@ def _select_with_each(policy: Policy, keys: jax.Array, state: Any, mask: Any) ->
 
 
 def _check_update(policy: Policy, state: Any, num_arms: int) -> None:
-    reward, prob = jnp.float32(1), jnp.float32(0.5)
+    reward = jnp.float32(np.clip(1, *policy.reward_range))
+    prob = [jnp.float32(0.5)] if policy._needs_prob else []
     for arm in map(jnp.int32, {0, num_arms - 1}):
-        after = policy.update(state, arm, reward, prob)
+        after = policy.update(state, arm, reward, *prob)
         check_same_layout(policy, state, after)
-        compiled = jax.jit(type(policy).update)(policy, state, arm, reward, prob)
+        compiled = jax.jit(type(policy).update)(policy, state, arm, reward, *prob)
         _expect(_same(after, compiled), "update must be pure: the same under jit.")
 
 

@@ -118,19 +118,6 @@ class Always(Noisy):
         return self.arm
 
 
-def fed(policy, num_arms, pulls, horizon=None):
-    """The state after these (arm, reward) pairs."""
-    state = policy.init(num_arms, horizon)
-    for arm, reward in pulls:
-        state = _update(policy, state, arm, reward)
-    return state
-
-
-@jax.jit
-def _update(policy, state, arm, reward):
-    return policy.update(state, arm, reward)
-
-
 @jax.jit
 def _select_with_each(policy, keys, state, mask):
     return jax.vmap(lambda key: policy.select(key, state, mask))(keys)

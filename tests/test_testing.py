@@ -54,6 +54,16 @@ class HoldsAKey(Noisy):
         return Totals(jnp.zeros(num_arms), jax.random.key(0))
 
 
+class ProbsIgnoreMask(jb.SoftElim):
+    def probs(self, state, mask=None):
+        return super().probs(state)
+
+
+class TakesNoMask(Noisy):
+    def select(self, key, state):
+        return super().select(key, state)
+
+
 class OneScore(jb.IndexPolicy):
     def index(self, stats):
         return stats.mean.max()
@@ -72,6 +82,8 @@ class NanScore(jb.IndexPolicy):
         (FloatArm, "one integer"),
         (ChangesDtype, "shapes and dtypes"),
         (HoldsAKey, "key or an empty array"),
+        (ProbsIgnoreMask, "probs gives"),
+        (TakesNoMask, "argument"),
         (OneScore, "each of the 4 arms"),
         (NanScore, "NaN"),
     ],

@@ -58,7 +58,7 @@ class Bandit(Component):
         checks.require(
             "arm", arm, (arm >= 0) & (arm < self.num_arms), f"from 0 to {self.num_arms - 1}"
         )
-        return in_32_bits(self).from_bits(random.draw(key), jnp.asarray(arm))
+        return in_32_bits(self).from_bits(random.draw(random.key_words(key)), jnp.asarray(arm))
 
     def from_bits(self, bits: random.Words, arm: jax.Array) -> jax.Array:
         """A built-in law's reward for 64 random bits, which spares it a second hash."""

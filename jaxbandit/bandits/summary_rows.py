@@ -93,14 +93,20 @@ def _sums_up(rows: np.ndarray, values: np.ndarray, sums: np.ndarray, num_arms: i
     if not all(map(_rounds_to, totals, values[ends])):
         if not all(map(_rounds_to, totals / (ends - starts), values[ends])):
             return False
-        # A mean lies among the observations, so one of few digits can match by chance.
-        units = [10.0 ** -len(f"{x:.12f}".rstrip("0").partition(".")[2]) for x in values[ends]]
-        chances = (min(unit / (values.std() or unit), 1) for unit in units)
-        if num_arms * math.prod(chances) > _FALSE_ALARMS:
+        if not _is_beyond_chance(values[ends], np.delete(values, rows), num_arms):
             return False
     # With rewards of 0 and 1, or constant ones, such a match is mere chance.
     blocks = zip(starts, ends, strict=True)
     return any(values[end] != 0 and values[end] not in values[start:end] for start, end in blocks)
+
+
+def _is_beyond_chance(means: np.ndarray, others: np.ndarray, num_arms: int) -> bool:
+    """A mean lies among the observations, so one with as few digits as they have may be one."""
+    digits = [len(f"{x:.12f}".rstrip("0").partition(".")[2]) for x in means]
+    if np.array_equal(others, others.round(max(digits) - 1)):
+        return True
+    chances = (min(10.0**-each / (others.std() or 1e-12), 1) for each in digits)
+    return num_arms * math.prod(chances) < _FALSE_ALARMS
 
 
 def _rounds_to(exact: float, written: float) -> bool:

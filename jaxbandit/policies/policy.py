@@ -1,6 +1,7 @@
 """The protocol that every policy follows, and what follows from it."""
 
 import abc
+import inspect
 import math
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +12,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jaxbandit import checks
-from jaxbandit.component import Component
+from jaxbandit.component import Component, is_ours
 from jaxbandit.errors import InputError
 from jaxbandit.policies.argmax import allowed_arms, as_flags, first_of_best, spread_over
 from jaxbandit.policies.guards import (
@@ -46,9 +47,10 @@ class Policy(Component, abc.ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        _refuse_unused_formulas(cls)
         if "select" in vars(cls):  # a built-in's closed forms are of its own select
             cls._select_with_each = vars(cls).get("_select_with_each", Policy._select_with_each)
-            if "probs" not in vars(cls) and not (_is_users(cls.probs) or cls._draws_from_probs):
+            if "probs" not in vars(cls) and is_ours(cls.probs) and not cls._draws_from_probs:
                 cls.probs = Policy.probs
         for name, guard in (("select", guard_select), ("update", guard_update)):
             method = getattr(cls, name)
@@ -144,8 +146,18 @@ class Policy(Component, abc.ABC):
     @property
     def _needs_prob(self) -> bool:
         """Whether simulations pass `prob`: if it is needed, or if `probs` is a user's own."""
-        return self.needs_prob or _is_users(type(self).probs)
+        return self.needs_prob or not is_ours(type(self).probs)
 
 
-def _is_users(method: Any) -> bool:
-    return not method.__module__.startswith("jaxbandit.")
+def _refuse_unused_formulas(cls: type[Policy]) -> None:
+    """Such as an `index` in a subclass of a policy that has none, which nothing would call."""
+    ours = [kind for kind in cls.__mro__ if is_ours(kind)]
+    callers = [getattr(cls, name) for name in ("select", "scores", "probs") if hasattr(cls, name)]
+    for name in "index", "scores":
+        unused = callable(getattr(cls, name, None)) and not any(hasattr(kind, name) for kind in ours)
+        others = (method for method in callers if method is not getattr(cls, name, None))
+        if unused and not inspect.isabstract(ours[0]) and all(map(is_ours, others)):
+            raise InputError(
+                f"{cls.__name__} defines {name}, which {ours[0].__name__} would never call. "
+                "Subclass jb.IndexPolicy to give a formula, or define select."
+            )

@@ -14,12 +14,13 @@ from jaxbandit.bandits import Bandit
 from jaxbandit.component import in_32_bits, is_built_in
 from jaxbandit.engines.rollout import require_sound, rollout, sample_means
 from jaxbandit.engines.traced import standard_settings
+from jaxbandit.engines.users_code import afresh
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.policies import ExploreThenCommit, Normalized, Policy
 from jaxbandit.policies.guards import unguarded
 from jaxbandit.policies.index import ScoringPolicy
 from jaxbandit.results.comparison import Comparison
-from jaxbandit.simulation.routing import checked_cell
+from jaxbandit.simulation.routing import checked_cell, make_job
 from jaxbandit.simulation.settings import make_settings
 from jaxbandit.simulation.simulate import compare
 
@@ -77,9 +78,10 @@ def tune(
     checks.whole("steps x runs + test_runs", steps * runs + test_runs, 1, checks.LAST_RUN)
     horizon = checks.whole("horizon", horizon, 1, checks.MAX_HORIZON)
     test = make_settings(horizon, test_runs, seed, first_run=steps * runs)
-    checked_cell(policy, bandit, test, "scan")
+    cell = checked_cell(policy, bandit, test, "scan")
     checks.whole("runs x horizon x arms", runs * test.horizon * bandit.num_arms, 1, MAX_ENTRIES)
     _require_tunable(policy)
+    make_job([cell], "auto", test_runs)  # which checks a user's code before any work
     if optimizer is None:
         optimizer = optax.adam(optax.cosine_decay_schedule(0.05, steps, alpha=0.1))
     elif not hasattr(optimizer, "update"):
@@ -87,7 +89,7 @@ def tune(
 
     tuned, history = policy, np.empty(steps)
     units = [1.0 if np.ndim(x) else abs(float(x)) or 1.0 for x in _parameters(policy)]
-    with standard_settings(), jax.numpy_dtype_promotion("standard"):
+    with standard_settings(), jax.numpy_dtype_promotion("standard"), afresh(policy, bandit):
         state, step = optimizer.init(_in_units(policy, units)), jax.jit(optimizer.update)
         for number in range(steps):
             numbers = np.arange(number * runs, (number + 1) * runs)

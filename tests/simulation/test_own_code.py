@@ -163,6 +163,16 @@ def test_a_default_without_an_annotation_takes_effect():
         type("Computed", (jb.UCB,), {"sigma": property(lambda self: 2)})
 
 
+@pytest.mark.parametrize(
+    ("parent", "name"),
+    [(jb.SlidingWindowUCB, "index"), (jb.BetaThompson, "index"), (jb.Exp3, "scores")],
+)
+def test_a_formula_that_nothing_would_call_is_refused(parent, name):
+    with pytest.raises(jb.InputError, match=f"defines {name}, which {parent.__name__} would never"):
+        type("Mine", (parent,), {name: lambda self, stats: 0})
+    assert type("Mine", (parent,), {name: lambda self, stats: 0, "select": Always.select})
+
+
 GENERATOR = np.random.default_rng(0)
 OUTSIDE = {
     "np.random": lambda: np.random.normal(),
