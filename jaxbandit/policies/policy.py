@@ -154,7 +154,9 @@ def _refuse_unused_formulas(cls: type[Policy]) -> None:
     ours = [kind for kind in cls.__mro__ if is_ours(kind)]
     callers = [getattr(cls, name) for name in ("select", "scores", "probs") if hasattr(cls, name)]
     for name in "index", "scores":
-        unused = callable(getattr(cls, name, None)) and not any(hasattr(kind, name) for kind in ours)
+        unused = callable(getattr(cls, name, None)) and not any(
+            hasattr(kind, name) for kind in ours
+        )
         others = (method for method in callers if method is not getattr(cls, name, None))
         if unused and not inspect.isabstract(ours[0]) and all(map(is_ours, others)):
             raise InputError(

@@ -1,6 +1,5 @@
 """A program as PTX: each thread loads a run, plays its rounds, and stores it."""
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -8,7 +7,6 @@ import jax
 import llvmlite.binding as llvm
 import numpy as np
 
-from jaxbandit.engines.fused.gpu.ahead import fetch_values_ahead, reserve_values_ahead
 from jaxbandit.engines.fused.gpu.storage import Plan, make_plan, words
 from jaxbandit.engines.fused.llvm.function import Place, Target
 from jaxbandit.engines.fused.llvm.instructions import FLUSH_SUBNORMALS, TYPES
@@ -18,11 +16,26 @@ from jaxbandit.engines.fused.program import RUN, Program
 from jaxbandit.engines.fused.scalars import INT, Input
 
 THREADS = 64  # in a thread block
-_TARGET = Target(lanes=1, masked_stores=False, longest_block=math.inf)
+_WARP = 32
 _NEWEST_USED = 80  # later cards run its PTX, and have nothing more that a round needs
 _TRIPLE = "nvptx64-nvidia-cuda"
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
 _SPAN = Input((2,), INT)  # t0 and t1
+
+
+class _ThreadWriter(Writer):
+    """A thread has one run, and its peers are the threads of its warp."""
+
+    def __init__(self) -> None:
+        super().__init__(Target(lanes=1, masked_stores=False, longest_block=math.inf))
+        self.peers = _WARP
+
+    def peer_numbers(self) -> str:
+        return self.call("i32", "@llvm.nvvm.read.ptx.sreg.laneid")
+
+    def of_peer(self, room: str, number: str) -> str:
+        operands = f"float {self.load('float', room)}", f"i32 {number}", f"i32 {_WARP - 1}"
+        return self.call("float", "@llvm.nvvm.shfl.sync.idx.f32", "i32 -1", *operands)
 
 
 class Kernel:
@@ -52,7 +65,7 @@ class Kernel:
 
     def _write_module(self, program: Program, plan: Plan) -> str:
         """Whatever differs by run is [entries, runs], and a thread touches only its own column."""
-        out = Writer(_TARGET)
+        out = _ThreadWriter()
         thread, block, blocks = (
             out.let(f"zext i32 {out.call('i32', f'@llvm.nvvm.read.ptx.sreg.{name}.x')} to i64")
             for name in ("tid", "ctaid", "nctaid")
@@ -70,8 +83,8 @@ class Kernel:
 
         out.places = inputs | outputs
         for source in plan.registers:
-            registers = out.let(f"alloca [{source.size} x {TYPES[source.dtype]}]")
-            out.places[source] = Place(f"ptr {registers}", 1, indexed=False)
+            registers = out.reserve(f"[{source.size} x {TYPES[source.dtype]}]")
+            out.places[source] = Place(registers, 1, indexed=False)
         # Each thread block has its own part of the scratch, laid out as its shared memory is.
         earlier_blocks = out.let(f"mul i64 {block}, {words(plan.scratch) * THREADS}")
         scratch = out.offset(f"{_GLOBAL} %out{len(program.carry)}", earlier_blocks)
@@ -81,8 +94,7 @@ class Kernel:
                 out.places[source] = Place(pointer, THREADS)
                 pointer = out.offset(pointer, source.size * THREADS)
 
-        fetch = functools.partial(fetch_values_ahead, out, reserve_values_ahead(out, program))
-        write_rounds(out, program, inputs, {x: outputs[x] for x in program.carry}, fetch)
+        write_rounds(out, program, inputs, {x: outputs[x] for x in program.carry})
         arguments = [f"{_GLOBAL} noalias readonly %in{k}" for k in range(len(inputs))]
         arguments += [f"{_GLOBAL} noalias %out{k}" for k in range(len(outputs))]
         return f"""

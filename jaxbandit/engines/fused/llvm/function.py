@@ -30,7 +30,9 @@ class Function:
 
     def __init__(self, target: Target) -> None:
         self.target = target
+        self.peers = target.lanes  # runs that are always in the same round
         self.lines: list[str] = []
+        self._reserved: list[str] = []
         self.block, self._block_start = "entry", 0
         self._numbers = itertools.count()
 
@@ -92,7 +94,22 @@ class Function:
             self.begin(block)
 
     def body(self) -> str:
-        return "\n".join(["entry:", *self.lines, "br label %end", "end:", "ret void"])
+        return "\n".join(
+            ["entry:", *self._reserved, *self.lines, "br label %end", "end:", "ret void"]
+        )
+
+    def reserve(self, kind: str) -> str:
+        """A pointer to room for one value of this type."""
+        name = self.fresh("%room")
+        self._reserved.append(f"{name} = alloca {kind}, align 64")
+        return f"ptr {name}"
+
+    def peer_numbers(self) -> str:
+        return f"<{', '.join(f'i32 {lane}' for lane in range(self.peers))}>"
+
+    def of_peer(self, room: str, number: str) -> str:
+        """The float that one peer has stored there."""
+        return self.load("float", self.offset(room, self.let(f"zext i32 {number} to i64")))
 
     def in_any_lane(self, flags: str) -> str:
         if self.target.lanes == 1:
@@ -127,8 +144,7 @@ class Function:
             return self.row(place, self.let(f"zext {entries} to i64"))
         if per_run:
             rows = self.let(f"mul {entries}, splat (i32 {place.stride})")
-            each = ", ".join(f"i32 {lane}" for lane in range(lanes))
-            entries = f"{words} {self.let(f'add {words} {rows}, <{each}>')}"
+            entries = f"{words} {self.let(f'add {words} {rows}, {self.peer_numbers()}')}"
         return f"<{lanes} x ptr> {self.let(f'getelementptr i32, {place.pointer}, {entries}')}"
 
     def gather(self, kind: str, addresses: str) -> str:

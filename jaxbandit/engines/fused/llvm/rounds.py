@@ -1,8 +1,8 @@
 """The part of a kernel that is the same on every target: load some runs, play, and store them."""
 
 import collections
-from collections.abc import Callable
 
+from jaxbandit.engines.fused.llvm.ahead import write_values_ahead
 from jaxbandit.engines.fused.llvm.function import Place
 from jaxbandit.engines.fused.llvm.writer import Writer
 from jaxbandit.engines.fused.program import ROUND, Poke, Program
@@ -14,7 +14,6 @@ def write_rounds(
     program: Program,
     inputs: dict[Input, Place],
     outputs: dict[Input, Place],
-    before_round: Callable[[], None] = lambda: None,
 ) -> None:
     """Rounds %t0 + 1 to %t1, at least one. Meanwhile the arrays lie in `out.places`."""
     for source, place in inputs.items():
@@ -25,7 +24,7 @@ def write_rounds(
 
     with out.counting("i32", "%t0", "%t1", 1) as done:
         out.values[read(ROUND, 0)] = out.let(f"add i32 {done}, 1")
-        before_round()
+        write_values_ahead(out, program, played=out.let(f"sub i32 {done}, %t0"))
         _write_round(out, program)
 
     for source, place in outputs.items():
