@@ -33,7 +33,7 @@ def new_results(
     """Where to write results.nc. Results that may be of other code are first copied aside."""
     stored = check_destination(folder, experiments, force, is_sweep)
     folder.mkdir(parents=True, exist_ok=True)
-    if identity.untraceable(stored, experiments):
+    if identity.outdated(stored, experiments):
         aside = (folder / f"results-before-upgrade-{n}" for n in itertools.count(1))
         (copy := next(each for each in aside if not each.exists())).mkdir()
         shutil.copy(folder / RESULTS, copy)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 Experiment = Mapping[str, Any]  # as in Result.experiment
@@ -54,26 +54,26 @@ def lost(old: Mapping[str, Experiment], new: Mapping[str, Experiment], sweep: bo
     """
     if sweep:
         old = _recorded_as(old, new)
-    unsure = untraceable(old, new)
+    unsure = outdated(old, new)
     for name in _missing(old, new):
         if name not in unsure:
             return _difference(name, old[name], new[name]) if name in new else f"include {name!r}"
     return ""
 
 
-def untraceable(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> set[str]:
-    """Those that differ only in a hash of a user's code that other versions made.
+def outdated(old: Mapping[str, Experiment], new: Mapping[str, Experiment]) -> set[str]:
+    """Those that an upgrade alone may have changed, so that they are computed again, not refused.
 
-    The upgrade alone may have changed that hash, so they are computed again and not refused.
+    They differ only in their numerics, or in a hash of a user's code that other versions made.
     """
     old = _recorded_as(old, new)
     tracers = {each.get("traced_by") for each in new.values() if has_own_code(each)}
-    changed = set(_missing(old, new, ignored="code"))
+    recoded, changed = (set(_missing(old, new, x)) for x in (["numerics"], ["numerics", "code"]))
     return {
         name
-        for name in _missing(old, new)
-        if name not in changed and has_own_code(old[name])
-        if old[name].get("traced_by") not in tracers
+        for name in set(_missing(old, new)) - changed
+        if name not in recoded
+        or (has_own_code(old[name]) and old[name].get("traced_by") not in tracers)
     }
 
 
@@ -81,7 +81,9 @@ def why_redone(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """Why a manifest's cell cannot use the saved runs of an earlier one, as a clause."""
     after = new["experiment"]
     before = _recorded_as({"": old["experiment"]}, {"": after})[""]
-    if untraceable({"": before}, {"": after}):
+    if outdated({"": before}, {"": after}):
+        if identity(before)["numerics"] != after["numerics"]:
+            return "this version of jaxbandit has corrected its runs"
         return "another version of jaxbandit or JAX saved it, so your code cannot be compared"
     if identity(before) != identity(after):
         return f"its {_first_difference(before, after)} changed"
@@ -112,10 +114,10 @@ def _first_difference(old: Experiment, new: Experiment) -> str:
 
 
 def _missing(
-    old: Mapping[str, Experiment], new: Mapping[str, Experiment], ignored: str = ""
+    old: Mapping[str, Experiment], new: Mapping[str, Experiment], ignored: Sequence[str] = ()
 ) -> list[str]:
     def text(experiment: Experiment) -> str:
-        return _text(identity(experiment) | {ignored: None})
+        return _text(identity(experiment) | dict.fromkeys(ignored))
 
     runs = {text(each): each["runs"] for each in new.values()}
     return [name for name, each in old.items() if runs.get(text(each), 0) < each["runs"]]

@@ -165,7 +165,7 @@ def describe_experiment(cell: Any, code: str) -> dict[str, Any]:
         **vars(cell.settings),
         "code": code,
         "gaps": hashlib.sha256(cell.gaps.tobytes()).hexdigest(),  # a user's law may compute them
-        "numerics": NUMERICS,
+        "numerics": NUMERICS + cell.policy._corrections,
     }
     if has_own_code(experiment):
         experiment["traced_by"] = f"jaxbandit {VERSION} and jax {jax.__version__}"

@@ -127,7 +127,16 @@ def test_other_versions_keep_all_work_and_other_numerics_do_not(run, monkeypatch
     monkeypatch.setattr(jax, "__version__", "99")
     assert run("comparison", out="new") == (0, "")
     monkeypatch.setattr(job, "NUMERICS", 99)
-    assert "differ in numerics" in run("comparison", out="new")[1]
+    said = "Computing 'UCB' and 1 other cell again, as this version of jaxbandit has corrected"
+    assert run("comparison", out="new") == (2 * CELL, f"{said} its runs.\n")
+    assert jb.load("new/results-before-upgrade-1")["UCB"].experiment["numerics"] == 1
+
+
+def test_only_a_policy_whose_runs_were_corrected_has_later_numerics():
+    window = jb.SlidingWindowUCB(5)
+    policies = [window, jb.Normalized(jb.UCB()), jb.Normalized(window)]
+    results = jb.compare(policies, jb.Gaussian([1, 0]), horizon=2, runs=1).values()
+    assert [result.experiment["numerics"] for result in results] == [1, 1, 2]
 
 
 def test_numbers_that_a_description_leaves_out_still_count(tmp_path):

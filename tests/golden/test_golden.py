@@ -1,8 +1,8 @@
 """A seed's runs do not change between releases.
 
-numerics-1.json was recorded at commit 605ec20. If a case fails, the change has altered users' runs.
-Undo it, or raise `NUMERICS` and record a new file. To record new cases, run this file with Python.
-It never replaces an entry.
+numerics-1.json was recorded at commit 605ec20, but for `CORRECTED`. If a case fails, the change has
+altered users' runs. Undo it, or see docs/development.md. To record new cases, run this file with
+Python. It never replaces an entry.
 """
 
 import hashlib
@@ -46,6 +46,7 @@ UNUSUAL = {
     "gaussian prior": (jb.GaussianThompson(prior_std=2), LAWS["gaussian"], {}),
     "adam": (jb.GradientBandit("adam"), COINS, {}),
 }
+CORRECTED = {"normalized window": (jb.Normalized(jb.SlidingWindowUCB(50)), COINS, {})}  # in 0.2.0
 SENSITIVE = {
     "faint ucb": (jb.UCB(1e-6), FAINT, {}),
     "faint moss": (jb.MOSS(1e-6), FAINT, {}),
@@ -55,7 +56,8 @@ SENSITIVE = {
 }
 RUNS = {
     **{
-        f"{name} on fused": (*case, "fused") for name, case in (USUAL | UNUSUAL | SENSITIVE).items()
+        f"{name} on fused": (*case, "fused")
+        for name, case in (USUAL | UNUSUAL | CORRECTED | SENSITIVE).items()
     },
     **{f"{name} on scan": (*case, "scan") for name, case in USUAL.items()},
     "ucb on leap": (jb.UCB(), jb.Gaussian([0.5, 0, 0.2]), {"horizon": 10**7, "runs": 32}, "leap"),
