@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,14 @@ def run_on_one_host(study: Study, folder: Path, force: bool, shown: bool, every:
     if not is_done(study.shard):  # or else another host may be merging it
         study.run(folder, force, shown, every)
         study.shard.receipt(folder).write_text(digest)
-    if all(map(is_done, shards)):
+    others = [shard for shard in shards if not is_done(shard)]
+    if others and all(shard.receipt(folder).exists() for shard in others):
+        print(
+            f"Shard {others[0].number}/{others[0].count} was finished with other settings, labels "
+            "or engine. Nothing is merged until it has been run again as this one was.",
+            file=sys.stderr,
+        )
+    if not others:
         with contextlib.suppress(InUse):  # another host finished at the same moment
             return merging.finish(folder, [shard.path(folder) for shard in shards], force)
     return None

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from jaxbandit import checks, random
 from jaxbandit.batching import ENGINE_AXIS, in_any_run
 from jaxbandit.errors import InputError
+from jaxbandit.policies.complaints import complain
 
 Ties = Literal["random", "first"]
 NO_ARM = np.int32(-1)
@@ -19,9 +20,14 @@ NO_ARM = np.int32(-1)
 
 def as_flags(name: str, given: ArrayLike) -> jax.Array:
     """As booleans. Other numbers are refused: a mask of 0 and -inf would be read in reverse."""
-    if not checks.is_traced(given) and getattr(given, "dtype", None) != np.bool_:
+    if getattr(given, "dtype", None) == np.bool_:
+        return jnp.asarray(given)
+    if not checks.is_traced(given):
         rule = f"true or false (if you mean that 0 is false, write {name} != 0)"
         checks.require(name, given, np.isin(given, (0, 1)), rule)
+    elif (numbers := jnp.asarray(given)).dtype.kind not in "bu":
+        additive = {f"{name} must be true or false, so none counts as true.": ~(numbers >= 0)}
+        return numbers.astype(bool) & ~complain(additive)[0]
     return jnp.asarray(given, bool)
 
 

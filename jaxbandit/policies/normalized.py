@@ -97,10 +97,6 @@ class Normalized(Policy):
         return self.policy._memory
 
     @property
-    def _corrections(self) -> int:
-        return int(self._memory is not None)  # in 0.1.0 the scale did not forget in time
-
-    @property
     def needs_prob(self) -> bool:  # ty: ignore
         return self.policy.needs_prob
 

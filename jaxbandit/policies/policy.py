@@ -144,11 +144,6 @@ class Policy(Component, abc.ABC):
         return None
 
     @property
-    def _corrections(self) -> int:
-        """How often the fix of a fault has changed this policy's runs, and outdated saved ones."""
-        return 0
-
-    @property
     def _needs_prob(self) -> bool:
         """Whether simulations pass `prob`: if it is needed, or if `probs` is a user's own."""
         return self.needs_prob or not is_ours(type(self).probs)

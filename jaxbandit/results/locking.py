@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import itertools
+import os
 import sys
 import tempfile
 import threading
@@ -16,6 +17,8 @@ from jaxbandit.errors import InputError
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _BEAT_SECONDS = 1.0
 _MISSED_BEATS = 20  # after which the holder is taken to have been killed
+_TOKEN = uuid.uuid4().hex
+_killed: set[bytes] = set()  # holders, of which a merge's has a claim on every shard
 
 
 class InUse(InputError):
@@ -40,7 +43,7 @@ def has_locks(folder: Path) -> bool:
 @contextlib.contextmanager
 def claimed(path: Path) -> Generator[None]:
     """Hold `path` by a file beside it, whose text keeps changing while this process lives."""
-    claim, released, token = path.with_suffix(".claim"), threading.Event(), uuid.uuid4().hex
+    claim, released = path.with_suffix(".claim"), threading.Event()
     if _is_abandoned(claim):
         claim.unlink(missing_ok=True)
     try:
@@ -51,7 +54,7 @@ def claimed(path: Path) -> Generator[None]:
     def beat() -> None:
         for number in itertools.count():
             with contextlib.suppress(OSError):  # a full disk is reported by the next save
-                claim.write_text(f"{token} {number}")
+                claim.write_text(f"{_TOKEN}-{os.getpid()} {number}")
             if released.wait(_BEAT_SECONDS):
                 return
 
@@ -68,9 +71,13 @@ def _is_abandoned(claim: Path) -> bool:
     """Judged by watching it, as the clocks of two hosts may differ."""
     with contextlib.suppress(FileNotFoundError):
         first = claim.read_bytes()
+        if (holder := first.partition(b" ")[0]) in _killed:
+            return True
+        print(f"Waiting to see whether another process still holds {claim}.", file=sys.stderr)
         for _ in range(_MISSED_BEATS):
             time.sleep(_BEAT_SECONDS)
             if claim.read_bytes() != first:
                 return False
+        _killed.update(filter(None, [holder]))
         return True
     return False

@@ -29,7 +29,7 @@ class Manifest:
     def digest(self) -> str:
         """The same on every host that runs this experiment."""
         cells = [(self.name(cell), cell["key"], cell["experiment"]["runs"]) for cell in self.cells]
-        return hashlib.sha256(json.dumps([cells, self.source]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(cells).encode()).hexdigest()
 
     def name(self, cell: dict[str, Any]) -> str:
         bandit = f" on {cell['bandit']}" * (len(self.axes["bandit"]) > 1)

@@ -114,6 +114,8 @@ class Adoption:
     ) -> str:
         if runs[-1] not in self.runs:
             return _FEWER_RUNS
+        if any(old["keep"] <= run - old["first_run"] < new["keep"] for run in runs):
+            return "keep went up while its runs were unfinished"
         if block.layout != job.carry_layout:
             return _OTHER_VERSION
         if new["code"] == identity.LEAP and old["checkpoints"] != new["checkpoints"]:

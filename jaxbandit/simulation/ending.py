@@ -1,6 +1,7 @@
 """Saving before SIGTERM ends the process, as a batch system sends it ahead of a kill."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Generator
@@ -14,7 +15,16 @@ def deferred_sigterm() -> Generator[threading.Event]:
     if not in_main_thread or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
         yield arrived
         return
-    signal.signal(signal.SIGTERM, lambda *_: arrived.set())
+
+    ours = os.getpid()
+
+    def note(*_: object) -> None:
+        arrived.set()
+        if os.getpid() != ours:  # a forked child has nothing to save
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, note)
     try:
         yield arrived
     finally:

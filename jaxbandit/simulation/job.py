@@ -21,10 +21,11 @@ from jaxbandit.engines.users_code import own_components
 from jaxbandit.policies import Policy
 from jaxbandit.results.identity import BUILT_IN, has_own_code, work_key
 from jaxbandit.simulation.block import Block, Segment
+from jaxbandit.simulation.corrections import numerics_of
 from jaxbandit.simulation.law_check import check_laws
 from jaxbandit.simulation.settings import Settings
 from jaxbandit.simulation.stepping import SteppingBlock
-from jaxbandit.version import NUMERICS, VERSION
+from jaxbandit.version import VERSION
 
 
 class Cell:
@@ -165,7 +166,7 @@ def describe_experiment(cell: Any, code: str) -> dict[str, Any]:
         **vars(cell.settings),
         "code": code,
         "gaps": hashlib.sha256(cell.gaps.tobytes()).hexdigest(),  # a user's law may compute them
-        "numerics": NUMERICS + cell.policy._corrections,
+        "numerics": numerics_of(cell.policy, cell.bandit, cell.settings.horizon),
     }
     if has_own_code(experiment):
         experiment["traced_by"] = f"jaxbandit {VERSION} and jax {jax.__version__}"

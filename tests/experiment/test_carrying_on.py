@@ -57,10 +57,10 @@ def stop(run, monkeypatch):
             write(work, block, arrays)
             raise OSError("stopped")
 
-    def stop(text):
+    def stop(text, *options):
         with monkeypatch.context() as patch:
             patch.setattr(Work, "write_snapshot", save_then_stop)
-            assert "stopped" in run(text, "--save-every", 0)[1]
+            assert "stopped" in run(text, "--save-every", 0, *options)[1]
 
     return stop
 
@@ -175,3 +175,11 @@ def test_a_comment_in_every_file_of_the_package_computes_nothing(run):
     command = [sys.executable, "-m", "jaxbandit", "run", "x.toml", "--out", "out"]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert said == "100%, 1 of 1 cells done, 1.0e3 rounds were saved earlier\n"
+
+
+def test_a_block_that_kept_fewer_curves_than_are_now_wanted_is_not_taken_up(run, stop):
+    stop(text(runs=12, more="keep = 10"))
+    stop(text(runs=8, more="keep = 10"), "--force")
+    wanted = text(runs=12, more="keep = 12")
+    assert run(wanted, "--force")[0] is not None
+    assert_as_if_unbroken(run, wanted)

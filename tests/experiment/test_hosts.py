@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 import pytest
 from jax._src.distributed import global_state
-from support import assert_same_runs
+from support import assert_same_runs, python
 
 import jaxbandit as jb
 from jaxbandit.experiment import hosts
@@ -141,3 +141,27 @@ def test_a_process_keeps_all_the_gpus_that_are_its_alone(settings, devices, monk
     monkeypatch.setattr(global_state, "process_id", 3)
     monkeypatch.setattr(global_state, "num_processes", 4)
     assert (hosts.own_shard(), calls) == (Shard(3, 4), [{"local_device_ids": devices}])
+
+
+def test_hosts_merge_despite_a_comment_and_say_so_if_they_cannot(cli):
+    cli(*RUN, "--shard", "0/2")
+    assert "Shard 0/2 was finished with other" in cli(*RUN, "--shard", "1/2", "--engine", "scan")[2]
+    Path("x.toml").write_text(f"# a comment{TEXT}")
+    cli(*RUN, "--shard", "1/2")
+    assert_merged()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses signals")
+@pytest.mark.slow
+def test_sigterm_still_ends_a_child_that_was_forked_meanwhile():
+    code = """
+        import os, signal, time
+        from jaxbandit.simulation.ending import deferred_sigterm
+        with deferred_sigterm():
+            if not (child := os.fork()):
+                os.kill(os.getpid(), signal.SIGTERM)
+                time.sleep(1)
+                os._exit(0)
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        """
+    assert int(python(code)) == -signal.SIGTERM

@@ -12,7 +12,7 @@ from support import assert_same_runs
 import jaxbandit as jb
 from jaxbandit.experiment import kinds
 from jaxbandit.results.identity import identity
-from jaxbandit.simulation import job
+from jaxbandit.simulation import corrections, job
 from jaxbandit.simulation.progress import Progress
 
 CELL = 21 * 200  # rounds
@@ -126,7 +126,7 @@ def test_other_versions_keep_all_work_and_other_numerics_do_not(run, monkeypatch
     monkeypatch.setattr(job, "VERSION", "99")
     monkeypatch.setattr(jax, "__version__", "99")
     assert run("comparison", out="new") == (0, "")
-    monkeypatch.setattr(job, "NUMERICS", 99)
+    monkeypatch.setattr(corrections, "NUMERICS", 99)
     said = "Computing 'UCB' and 1 other cell again, as this version of jaxbandit has corrected"
     assert run("comparison", out="new") == (2 * CELL, f"{said} its runs.\n")
     assert jb.load("new/results-before-upgrade-1")["UCB"].experiment["numerics"] == 1
@@ -137,6 +137,10 @@ def test_only_a_policy_whose_runs_were_corrected_has_later_numerics():
     policies = [window, jb.Normalized(jb.UCB()), jb.Normalized(window)]
     results = jb.compare(policies, jb.Gaussian([1, 0]), horizon=2, runs=1).values()
     assert [result.experiment["numerics"] for result in results] == [1, 1, 2]
+    calm = [jb.Gaussian([1, 0]), jb.Gaussian([0, 1])]
+    usual = jb.Changing(calm, 1), jb.RandomBernoulli(2)
+    wild = jb.Changing([jb.Gaussian([1, 0], 1e9), calm[0]], 1), jb.Tape([[1e9, 0], [0, 1]])
+    assert [corrections.numerics_of(window, x, 2) for x in usual + wild] == [1, 1, 2, 2]
 
 
 def test_numbers_that_a_description_leaves_out_still_count(tmp_path):

@@ -176,3 +176,13 @@ def test_flags_that_are_neither_true_nor_false_are_refused(policy):
     ):
         with pytest.raises(jb.InputError, match=r"\[1\] must be true or false"):
             call()
+
+
+@pytest.mark.parametrize("policy", [jb.UCB(), jb.Exp3()], ids=repr)
+def test_a_traced_logit_mask_is_not_read_in_reverse(policy):
+    def select(mask):
+        return policy.select(jax.random.key(0), policy.init(3), mask)
+
+    assert jax.jit(select)(np.float32([0, 1, 0])) == 1
+    assert jax.jit(select)(logits := np.float32([-np.inf, 0, -np.inf])) == -1
+    assert "mask must be true or false" in checkify.checkify(jax.jit(select))(logits)[0].get()
