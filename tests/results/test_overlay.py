@@ -17,7 +17,8 @@ class UCB(jb.UCB):
 
 class Gaussian(jb.Gaussian):
     def reward(self, run, arm, position):
-        return 100 * super().reward(run, arm, position)
+        mean = self.means[arm]
+        return mean + 100 * (super().reward(run, arm, position) - mean)
 
 
 @pytest.mark.parametrize(

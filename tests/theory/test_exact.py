@@ -25,9 +25,12 @@ def test_the_curve_is_the_average_over_every_possible_tape():
     tapes = np.array(list(itertools.product([0, 1], repeat=2 * horizon))).reshape(-1, 2, horizon)
     chances = np.where(tapes, means[:, None], 1 - means[:, None]).prod(axis=(1, 2))
     every = len(tapes)
-    result = jb.simulate(policy, jb.Tape(tapes, means), horizon=horizon, runs=every, keep=every)
+    gap = 2.0**-10  # all tapes together average 1/2, which their declared means must fit
+    result = jb.simulate(
+        policy, jb.Tape(tapes, [0.5 - gap, 0.5]), horizon=horizon, runs=every, keep=every
+    )
     curve = exact_regret(policy, jb.Bernoulli(means), horizon)
-    np.testing.assert_allclose(curve, chances @ result.regret, rtol=1e-12)
+    np.testing.assert_allclose(curve, chances @ result.regret * np.ptp(means) / gap, rtol=1e-12)
 
 
 def test_a_users_formula_with_the_variance_agrees_with_simulation():
