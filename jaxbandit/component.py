@@ -21,6 +21,7 @@ Described = TypeVar("Described", bound="Component")
 
 # Annotations are strings in a module that imports `annotations` from `__future__`.
 _REAL = (float, float | None, "float", "float | None")
+_TINY = np.finfo(np.float32).tiny
 _LONGEST_VALUE = 60  # characters of one field, in a label
 WHOLE = (int, int | None, "int", "int | None")
 
@@ -261,7 +262,7 @@ def in_32_bits(tree: Any) -> Any:
         if jnp.issubdtype(array.dtype, np.floating):
             array = array.astype(np.float32)
             if isinstance(array, np.ndarray):  # a CPU and a GPU would pass a subnormal on unalike
-                array[abs(array) < np.finfo(np.float32).tiny] *= 0
+                array[abs(array) < _TINY] *= 0
             return array
         return array.astype(np.int32) if array.dtype == np.int64 else array
 

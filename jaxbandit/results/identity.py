@@ -119,7 +119,7 @@ def _missing(
     def text(experiment: Experiment) -> str:
         return _text(identity(experiment) | dict.fromkeys(ignored))
 
-    runs = {text(each): each["runs"] for each in new.values()}
+    runs = {text(each): each["runs"] for each in new.values()} if old else {}
     return [name for name, each in old.items() if runs.get(text(each), 0) < each["runs"]]
 
 

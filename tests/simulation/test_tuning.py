@@ -19,7 +19,8 @@ def exact_regret(policy, bandit, horizon):
 
     def chance_and_regret(arms, rewards):
         def step(state, pull):
-            return policy.update(state, *pull), policy.probs(state)[pull[0]]
+            prob = policy.probs(state)[pull[0]]
+            return policy.update(state, *pull, prob), prob
 
         chances = jax.lax.scan(step, policy.init(2, horizon), (arms, rewards))[1]
         means = jnp.asarray(bandit.means)[arms]
