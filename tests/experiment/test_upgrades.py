@@ -162,12 +162,14 @@ def test_numbers_that_a_description_leaves_out_still_count(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "cells"), [("comparison", 2), ("sweep", 3)])
+@pytest.mark.slow
 def test_replay_gives_the_stored_run_on_the_stored_engine(name, cells, run, cli):
     status, printed, _ = cli("replay", f"{name}.toml", "--run", 7, "--out", name)
     assert (status, printed.count("\n")) == (0, cells + 1)
     assert printed.count("on scan") == (cells if name == "sweep" else 0)
 
 
+@pytest.mark.slow
 def test_replay_says_if_it_cannot_give_the_stored_run(run, cli):
     def notes():
         kinds._run_file.cache_clear()
@@ -183,6 +185,7 @@ def test_replay_says_if_it_cannot_give_the_stored_run(run, cli):
     assert ["holds no run of this" in note for note in notes()] == [True, True]
 
 
+@pytest.mark.slow
 def test_replay_says_if_its_figure_is_of_another_run(run, cli):
     """The kernel splits this root in two, and the sine makes much of its last bit."""
     chaos = "jax.numpy.sin(1e8 * jax.numpy.sqrt(stats.t / stats.count))"
@@ -191,6 +194,7 @@ def test_replay_says_if_its_figure_is_of_another_run(run, cli):
     assert ["The figure has pulls" in line for line in printed] == [False, False, True, False]
 
 
+@pytest.mark.slow
 def test_replay_tells_apart_two_classes_of_one_name(run, cli):
     Path("other.py").write_text(Path("mine.py").read_text().replace("1 /", "9 /"))
     change("comparison.toml", 'kind = "ucb"', 'kind = "other.py:Mine"\nlabel = "other"')
